@@ -1,0 +1,16 @@
+//! SPL text to a lossless tree, and the diagnostics that every later stage reports through.
+//!
+//! The parser never gives up: it always returns a tree, and a list of errors beside it.
+
+pub mod ast;
+mod diagnostic;
+mod lexer;
+mod parser;
+mod source;
+mod tree;
+
+pub use diagnostic::{Diagnostic, Severity, nearest};
+pub use lexer::{Token, TokenKind, identifiers};
+pub use parser::{Dialect, MAX_NESTING, Parsed, parse, parse_signature};
+pub use source::{FileId, Origin, Sources, Span};
+pub use tree::{Element, Node, NodeKind};

@@ -1,0 +1,100 @@
+//! Source files, and places in them.
+
+use codespan_reporting::files::{self, Files, SimpleFile};
+use std::sync::Arc;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FileId(u32);
+
+/// A range of bytes in one file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Span {
+    pub file: FileId,
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    /// The place of code that no text stands behind.
+    pub const NONE: Span = Span { file: FileId(u32::MAX), start: 0, end: 0 };
+
+    pub fn to(self, last: Span) -> Span {
+        if self.file == last.file { Span { end: last.end.max(self.end), ..self } } else { self }
+    }
+
+    pub fn range(self) -> std::ops::Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    /// Whether a user wrote this, so that a message may point at it.
+    pub fn is_users(self) -> bool {
+        self.file.0 & BUILT_IN == 0
+    }
+}
+
+/// Set in the id of a file that splume wrote.
+const BUILT_IN: u32 = 1 << 31;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    User,
+    /// The prelude, or an operator's expansion.
+    BuiltIn,
+}
+
+/// Every text that one compilation has read or generated.
+#[derive(Default)]
+pub struct Sources {
+    files: Vec<SimpleFile<String, Arc<str>>>,
+}
+
+impl Sources {
+    /// Adds a file, less its byte order mark.
+    pub fn add(&mut self, name: impl Into<String>, text: &str, origin: Origin) -> FileId {
+        self.files.push(SimpleFile::new(name.into(), text.strip_prefix('\u{feff}').unwrap_or(text).into()));
+        FileId((self.files.len() - 1) as u32 | if origin == Origin::BuiltIn { BUILT_IN } else { 0 })
+    }
+
+    fn file(&self, id: FileId) -> Result<&SimpleFile<String, Arc<str>>, files::Error> {
+        self.files.get((id.0 & !BUILT_IN) as usize).ok_or(files::Error::FileMissing)
+    }
+
+    pub fn text(&self, id: FileId) -> Arc<str> {
+        self.file(id).map_or_else(|_| "".into(), |file| file.source().clone())
+    }
+
+    pub fn file_name(&self, id: FileId) -> &str {
+        self.file(id).map_or("", |file| file.name())
+    }
+
+    pub fn snippet(&self, span: Span) -> &str {
+        self.file(span.file).ok().and_then(|file| file.source().get(span.range())).unwrap_or("")
+    }
+
+    /// The line and column where `span` starts, both from 1. Columns count characters.
+    pub fn line_and_column(&self, span: Span) -> (usize, usize) {
+        self.location(span.file, span.start as usize).map_or((0, 0), |at| (at.line_number, at.column_number))
+    }
+}
+
+impl<'a> Files<'a> for Sources {
+    type FileId = FileId;
+    type Name = &'a str;
+    type Source = &'a str;
+
+    fn name(&'a self, id: FileId) -> Result<&'a str, files::Error> {
+        Ok(self.file(id)?.name())
+    }
+
+    fn source(&'a self, id: FileId) -> Result<&'a str, files::Error> {
+        Ok(self.file(id)?.source())
+    }
+
+    fn line_index(&'a self, id: FileId, byte: usize) -> Result<usize, files::Error> {
+        self.file(id)?.line_index((), byte)
+    }
+
+    fn line_range(&'a self, id: FileId, line: usize) -> Result<std::ops::Range<usize>, files::Error> {
+        self.file(id)?.line_range((), line)
+    }
+}
