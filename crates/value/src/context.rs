@@ -1,0 +1,149 @@
+//! What running code sees of the engine around it.
+
+use crate::Fault;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::task::Waker;
+
+/// Where running code has offered to be interrupted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Point {
+    /// In the middle of a firing: other regions may run, but nothing may enter this one.
+    Busy,
+    /// Between two firings of a source: timers may fire, and state may be saved.
+    Safe,
+}
+
+/// How an operator is keeping up with one of its input ports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    Open,
+    /// It has tuples that it cannot pass on yet, and room for more.
+    Holding,
+    /// It asks to be fed no more. What is on its way still arrives.
+    Paused,
+}
+
+/// Which copy of a parallel region is running: its channel and the width at each level, outermost first.
+pub type Lanes = Vec<(u32, u32)>;
+
+/// The services of the engine. The defaults suit code that runs outside any job.
+pub trait Host {
+    /// The code has used up its fuel. The host gives it more, or stops it.
+    fn poll(&self, cx: &Context, point: Point) -> Result<(), Fault> {
+        cx.refuel(point, i64::MAX);
+        Ok(())
+    }
+
+    /// Waits in mid-firing, while other regions go on. It ends early when the job does.
+    fn sleep(&self, _cx: &Context, _seconds: f64) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    /// Has a timer fire once, at a time of [`crate::clock::now`]. Setting it again moves it; infinity cancels it.
+    fn set_timer(&self, _timer: u32, _at: f64) {}
+
+    /// Lets another thread fire a timer once, when it has something for it. Until then, the job does not end by itself.
+    fn waker(&self, _timer: u32) -> Waker {
+        Waker::noop().clone()
+    }
+
+    fn set_flow(&self, _operator: u32, _port: u32, _flow: Flow) {}
+
+    /// A source has read more, or has learnt of more bytes that it will read.
+    fn progress(&self, _rows: u64, _bytes: u64, _bytes_to_come: u64) {}
+
+    /// An operator has ended: its timers are cancelled, and nothing is waiting for it.
+    fn ended(&self, _operator: u32) {}
+
+    /// Room for a row of `size` bytes on its way to another region, valid until the next call but [`Host::attach`].
+    fn reserve(&self, _cx: &Context, _outlet: u32, _key_hash: u32, _size: usize) -> Result<*mut u8, Fault> {
+        Err(Fault::fatal("internal error: a tuple was sent outside a job"))
+    }
+
+    /// Has `write` append what does not fit in the row last reserved, and says where that starts.
+    fn attach(&self, _write: &mut dyn FnMut(&mut Vec<u8>)) -> usize {
+        0
+    }
+
+    fn is_shutting_down(&self) -> bool {
+        false
+    }
+
+    /// Ends the job cleanly.
+    fn shut_down(&self) {}
+
+    fn lanes(&self) -> Lanes {
+        Lanes::new()
+    }
+
+    fn operator_name(&self, _operator: u32) -> String {
+        String::new()
+    }
+
+    /// Tells the user, unless this operator has been saying too much.
+    fn warn(&self, _operator: u32, _message: &str) {}
+
+    /// `@catch` has abandoned a tuple.
+    fn caught(&self, _failure: &Failure) {}
+}
+
+pub struct NoHost;
+
+impl Host for NoHost {}
+
+/// A fault, with the place and the operator where it arose once they are known.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    pub fault: Fault,
+    /// An index into the compiled code's table of places.
+    pub site: Option<u32>,
+    pub operator: Option<u32>,
+}
+
+/// Generated code passes a pointer to this everywhere. It is only ever shared, since the host may call back into
+/// the code at a safe point.
+#[repr(C)]
+pub struct Context {
+    /// For each kind of point. Loops count it down, and poll the host when it is spent.
+    fuel: [Cell<i64>; 2],
+    /// The operator that is calling a built-in function.
+    pub operator: Cell<u32>,
+    pub(crate) failure: RefCell<Option<Failure>>,
+    pub host: Rc<dyn Host>,
+}
+
+impl Context {
+    pub const FUEL: usize = std::mem::offset_of!(Context, fuel);
+    pub const OPERATOR: usize = std::mem::offset_of!(Context, operator);
+    /// The operator of code that belongs to none.
+    pub const NO_OPERATOR: u32 = u32::MAX;
+
+    pub fn new(host: Rc<dyn Host>) -> Context {
+        Context {
+            fuel: Default::default(),
+            operator: Cell::new(Context::NO_OPERATOR),
+            failure: RefCell::default(),
+            host,
+        }
+    }
+
+    pub fn refuel(&self, point: Point, fuel: i64) {
+        self.fuel[point as usize].set(fuel);
+    }
+
+    pub fn fail(&self, fault: Fault) {
+        self.failure.replace(Some(Failure { fault, site: None, operator: None }));
+    }
+
+    pub fn take_failure(&self) -> Failure {
+        let unknown =
+            || Failure { fault: Fault::fatal("internal error: a fault was lost"), site: None, operator: None };
+        self.failure.take().unwrap_or_else(unknown)
+    }
+
+    pub fn warn(&self, message: &str) {
+        self.host.warn(self.operator.get(), message);
+    }
+}

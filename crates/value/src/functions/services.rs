@@ -1,0 +1,46 @@
+//! The engine's services, as operators' expansions call them.
+
+use crate::native::Library;
+use crate::{Context, Flow, clock, natives};
+
+pub const LIBRARY: Library = Library {
+    namespace: "spl.core",
+    prelude: "",
+    natives: natives! {
+        /// The time that timers go by, in seconds.
+        "stateful float64 now()"
+        fn now(_cx: &Context) -> f64 {
+            clock::now()
+        }
+
+        /// Has a timer fire once, at a time of `now()`; 0 means as soon as possible. Setting it again moves it.
+        "stateful void setTimer(uint32 timer, float64 at)"
+        fn set_timer(cx: &Context, timer: u32, at: f64) {
+            cx.host.set_timer(timer, at);
+        }
+
+        /// Says whether the operator holds tuples of a port that it cannot pass on yet, and whether it wants no more.
+        "stateful void holdInput(int32 port, boolean holding, boolean full)"
+        fn hold_input(cx: &Context, port: i32, holding: bool, full: bool) {
+            let flow = if full { Flow::Paused } else if holding { Flow::Holding } else { Flow::Open };
+            cx.host.set_flow(cx.operator.get(), port as u32, flow);
+        }
+
+        /// Counts tuples that a source has made, for the progress line.
+        "stateful void countRows(uint64 rows)"
+        fn count_rows(cx: &Context, rows: u64) {
+            cx.host.progress(rows, 0, 0);
+        }
+
+        "stateful void warn(rstring message)"
+        fn warn(cx: &Context, message: &[u8]) {
+            cx.warn(&String::from_utf8_lossy(message));
+        }
+
+        /// Called for an operator once all its outputs, or for a sink all its inputs, have had final punctuation.
+        "stateful void operatorEnded()"
+        fn operator_ended(cx: &Context) {
+            cx.host.ended(cx.operator.get());
+        }
+    },
+};
