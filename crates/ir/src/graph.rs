@@ -1,0 +1,193 @@
+//! A whole program: its code, and the graph of operators that the code belongs to.
+
+use crate::{
+    Expr, ExprKind, Function, FunctionId, IdVec, NodeId, Parallel, ParallelId, Placement, Queue, State, StateId,
+    TimerId,
+};
+use splume_syntax::Span;
+use splume_types::Type;
+
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    pub name: String,
+    pub functions: IdVec<FunctionId, Function>,
+    pub states: IdVec<StateId, State>,
+    pub timers: IdVec<TimerId, Timer>,
+    /// In the order of their declaration, which is the order of delivery on a fan-out.
+    pub nodes: IdVec<NodeId, Node>,
+    pub parallels: IdVec<ParallelId, Parallel>,
+    /// Whether the program asks for checkpoints, and how many seconds apart if it says.
+    pub checkpoints: Option<(Span, Option<f64>)>,
+}
+
+/// One instance of an operator, expanded.
+#[derive(Clone, Debug)]
+pub struct Node {
+    /// The path through the composites, such as `Daily.Totals`. Unique, and what a checkpoint knows it by.
+    pub name: String,
+    /// The operator's name, for people.
+    pub kind: String,
+    pub span: Span,
+    pub inputs: Vec<Input>,
+    pub outputs: Vec<Output>,
+    /// Runs once when the job starts or resumes, after state is in place.
+    pub on_start: Option<FunctionId>,
+    /// The body of a source.
+    pub on_process: Option<FunctionId>,
+    pub ending: Ending,
+    /// Whether it may pause an input, and so must head a region.
+    pub waits: bool,
+    /// Whether an error abandons one firing instead of the job.
+    pub catches: bool,
+    pub sharing: Sharing,
+    /// For each output port and attribute, the input port and attribute that it is a plain copy of, if it is one.
+    /// The planner follows keys through an operator by this. An operator that leaves it empty hides them.
+    pub copies: Vec<Vec<Option<(usize, usize)>>>,
+    pub placement: Placement,
+}
+
+/// Whether several workers can share an operator's work. One that uses no mutable state and has no effect always can.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Sharing {
+    #[default]
+    Serial,
+    /// For each input port, the attributes that make the key. The expansion promises that its mutable state is all
+    /// maps by that key (the attribute if there is one, and else a tuple of them), that a tuple touches its own key's
+    /// entries alone, and that punctuation touches none. The planner checks the user's own code.
+    Keyed(Vec<Vec<usize>>),
+}
+
+/// Who sends an operator's final punctuation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// The engine, once all inputs have ended or the body of a source has returned.
+    Automatic,
+    /// The engine, unless the operator did so earlier. What it submits afterwards is dropped.
+    MaybeEarly,
+    /// The operator alone, and it submits nothing afterwards.
+    Manual,
+}
+
+/// What travels on a stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Signal {
+    Tuple,
+    Marker,
+    Final,
+}
+
+impl Signal {
+    pub const ALL: [Signal; 3] = [Signal::Tuple, Signal::Marker, Signal::Final];
+
+    pub fn name(self) -> &'static str {
+        ["tuple", "marker", "final"][self as usize]
+    }
+
+    /// What the signal carries on a stream of this type, as the one parameter of its functions.
+    pub fn payload(self, tuple: Type) -> Option<Type> {
+        (self == Signal::Tuple).then_some(tuple)
+    }
+}
+
+/// Something for each kind of signal.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Signals<T>(pub [T; Signal::ALL.len()]);
+
+impl<T> std::ops::Index<Signal> for Signals<T> {
+    type Output = T;
+
+    fn index(&self, signal: Signal) -> &T {
+        &self.0[signal as usize]
+    }
+}
+
+impl<T> std::ops::IndexMut<Signal> for Signals<T> {
+    fn index_mut(&mut self, signal: Signal) -> &mut T {
+        &mut self.0[signal as usize]
+    }
+}
+
+/// An output port, as the inputs that read it name it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Stream {
+    pub node: NodeId,
+    pub port: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Input {
+    pub ty: Type,
+    pub streams: Vec<Stream>,
+    /// Called in order for each signal. Final punctuation comes once, when every stream has ended.
+    pub handlers: Signals<Vec<FunctionId>>,
+    /// Set by `threadedPort`.
+    pub queue: Option<Queue>,
+}
+
+impl Input {
+    pub fn new(ty: Type) -> Input {
+        Input { ty, streams: Vec::new(), handlers: Signals::default(), queue: None }
+    }
+}
+
+impl Node {
+    pub fn new(name: String, kind: &str, span: Span, inputs: Vec<Input>, outputs: Vec<Output>) -> Node {
+        let (sharing, copies, placement) = Default::default();
+        let (kind, ending, waits, catches) = (kind.into(), Ending::Automatic, false, false);
+        Node {
+            name,
+            kind,
+            span,
+            inputs,
+            outputs,
+            on_start: None,
+            on_process: None,
+            ending,
+            waits,
+            catches,
+            sharing,
+            copies,
+            placement,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Output {
+    pub name: String,
+    pub ty: Type,
+    /// What the operator calls to submit. The planner writes their bodies, and that is all there is to fusion.
+    pub submit: Signals<FunctionId>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Timer {
+    pub name: String,
+    pub operator: NodeId,
+    pub handler: FunctionId,
+}
+
+impl Program {
+    pub fn state(&self, id: StateId) -> Expr {
+        Expr::new(ExprKind::State(id), self.states[id].ty)
+    }
+
+    pub fn output(&self, stream: Stream) -> &Output {
+        &self.nodes[stream.node].outputs[stream.port]
+    }
+
+    /// Adds a function that takes a signal's payload and does nothing yet.
+    pub fn signal_function(&mut self, name: &str, signal: Signal, tuple: Type, operator: Option<NodeId>) -> FunctionId {
+        let mut function = Function::new(format!("{name}.{}", signal.name()), operator);
+        if let Some(payload) = signal.payload(tuple) {
+            function.parameter("it", payload, false);
+        }
+        self.functions.push(function)
+    }
+
+    pub fn new_output(&mut self, name: String, ty: Type) -> Output {
+        let submit =
+            Signals(Signal::ALL.map(|signal| self.signal_function(&format!("submit.{name}"), signal, ty, None)));
+        Output { name, ty, submit }
+    }
+}

@@ -1,0 +1,68 @@
+//! Values on their way between regions. A row is the value's flat layout; long strings and collections travel
+//! beside it, and the row has their offsets in place of pointers.
+
+use super::ownership::{Hold, Val};
+use super::{Lower, leaves, split};
+use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::{InstBuilder, Value};
+use splume_types::{Repr, Type};
+use splume_value::{Str, hash, runtime};
+
+impl Lower<'_, '_> {
+    pub(super) fn send(&mut self, outlet: u32, value: &Val, key: Option<&Val>) {
+        let key_hash = match key {
+            Some(key) => self.hash(hash::ROUTING_SEED, key),
+            None => self.int(I32, 0),
+        };
+        let arguments = [self.cx, self.word(outlet as usize), key_hash, self.word(value.ty.size())];
+        let row = self.runtime_word(runtime::reserve_row as _, &arguments);
+        self.require(row, |_| {});
+        let detached = self.attach(value.ty, &value.leaves);
+        self.store_leaves(value.ty, &detached, row, 0);
+    }
+
+    fn attach(&mut self, ty: Type, own: &[Value]) -> Vec<Value> {
+        match ty.repr() {
+            _ if !ty.is_counted() => own.to_vec(),
+            Repr::Struct(_) => split(ty, own).flat_map(|(ty, own)| self.attach(ty, own)).collect(),
+            Repr::Str => {
+                let (is_long, arguments) = (self.flagged(own[1], Str::FLAGS), [self.cx, own[0], own[1]]);
+                self.patch(is_long, own, |this| {
+                    this.runtime_values(runtime::attach_string as _, &arguments, &[I64, I64])
+                })
+            }
+            _ => {
+                let arguments = [self.cx, self.type_address(ty), self.spill(&mut 0, ty, own)];
+                vec![self.runtime_word(runtime::attach_value as _, &arguments); own.len()]
+            }
+        }
+    }
+
+    /// The value of a row. `side` is the address and the number of the bytes beside it.
+    pub(super) fn receive(&mut self, ty: Type, row: Value, side: [Value; 2]) -> Val {
+        let own: Vec<_> = leaves(ty).into_iter().map(|(leaf, offset)| self.load(leaf, row, offset)).collect();
+        self.detach(ty, &own, side)
+    }
+
+    fn detach(&mut self, ty: Type, own: &[Value], side: [Value; 2]) -> Val {
+        match ty.repr() {
+            _ if !ty.is_counted() => Val::plain(ty, own.to_vec()),
+            Repr::Struct(_) => {
+                let fields: Vec<_> = split(ty, own).map(|(ty, own)| self.detach(ty, own, side)).collect();
+                let leaves = fields.iter().flat_map(|field| field.leaves.iter().copied()).collect();
+                Val { ty, leaves, hold: Hold::Fields(fields) }
+            }
+            Repr::Str => {
+                let (is_long, arguments) = (self.b.ins().ushr_imm_u(own[1], 60), [side[0], side[1], own[0], own[1]]);
+                let long = |this: &mut Self| this.runtime_values(runtime::detach_string as _, &arguments, &[I64, I64]);
+                Val::plain(ty, self.patch(is_long, own, long))
+            }
+            _ => {
+                let (address, result) = (self.type_address(ty), self.scratch(&mut 0, ty.size()));
+                self.runtime(runtime::detach_value as _, &[address, side[0], side[1], own[0], result]);
+                let leaves = self.load_leaves(ty, result, 0);
+                self.temporary(ty, leaves)
+            }
+        }
+    }
+}
