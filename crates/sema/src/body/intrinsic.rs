@@ -1,0 +1,218 @@
+//! The calls that are not functions: `submit` and its kin, and core code's instructions.
+
+use super::Body;
+use crate::{Checked, Reported, all, listed};
+use splume_ir::{Access, BinaryOp, Ending, Expr, ExprKind, Prim, Signal, Stmt, UnaryOp};
+use splume_syntax::{Span, ast};
+use splume_types::{Class, Repr, Type};
+use splume_value::Point;
+
+fn statement(statement: Stmt) -> Expr {
+    Expr::void().after(vec![statement])
+}
+
+impl Body<'_, '_> {
+    /// `None` if the name is no intrinsic's.
+    pub(super) fn intrinsic(
+        &mut self,
+        path: &ast::Path,
+        arguments: &[ast::Expr],
+        expected: Option<Type>,
+        span: Span,
+    ) -> Checked<Option<Expr>> {
+        match (path.namespace.as_deref(), &*path.name, arguments) {
+            (Some("core"), name, _) if self.is_core() => self.instruction(name, arguments, expected),
+            (None, "submit", [item, port]) => self.submit(item, port, span).map(Some),
+            (None, "submit", _) => self.fail(
+                span,
+                "`submit` takes a tuple or punctuation, and an output port",
+                "write `submit(tuple, Out)`",
+            ),
+            (None, "currentPunct", []) => match self.punctuation.clone() {
+                Some(punctuation) => Ok(Some(punctuation)),
+                None => self.fail(
+                    span,
+                    "there is no current punctuation here",
+                    "`currentPunct` belongs in an `onPunct` handler",
+                ),
+            },
+            (None | Some("spl.utility"), "assignFrom", [target, source]) => self.assign_from(target, source).map(Some),
+            (None | Some("spl.utility"), name, _) => self.compile_time(name, arguments, span),
+            _ => Ok(None),
+        }
+    }
+
+    fn submit(&mut self, item: &ast::Expr, port: &ast::Expr, span: Span) -> Checked<Expr> {
+        let (Some(node), Some(names)) = (self.node, self.outputs.clone()) else {
+            return self.fail(
+                span,
+                "`submit` cannot be used here",
+                "it belongs in the handlers of a `Custom` operator",
+            );
+        };
+        let outputs = self.checker.program.nodes[node].outputs.clone();
+        let named = port.word().and_then(|word| names.iter().position(|names| names.iter().any(|name| name == word)));
+        let is_unknown = matches!(&port.kind, ast::ExprKind::Name(path) if !self.is_value(path));
+        let help = match names.is_empty() {
+            true => "this operator has no output port".into(),
+            false => format!("submit to {}", listed(names.iter().map(|names| &names[0]), "or")),
+        };
+        let number = match named {
+            Some(index) => Expr::int(index as i64, Type::uint32()),
+            None if is_unknown => {
+                return self.fail(
+                    port.span,
+                    format!("{} is not an output port of this operator", self.quote(port.span)),
+                    help,
+                );
+            }
+            None => self.expr(port, None)?,
+        };
+        let known = number.as_constant().and_then(|number| number.as_int()).map(|number| number as usize);
+        if !number.ty.is(Class::Integral) || known.is_some_and(|index| index >= outputs.len()) {
+            return self.fail(
+                port.span,
+                format!("{} is not an output port of this operator", self.quote(port.span)),
+                help,
+            );
+        }
+        let item = self.expr(item, known.map(|index| outputs[index].ty))?;
+        let is_punctuation = item.ty == Type::punctuation();
+        if is_punctuation && !self.is_core() && item.as_constant() != Some(&splume_value::Value::Int(0)) {
+            self.checker.program.nodes[node].ending = Ending::MaybeEarly;
+        }
+        let send = |output: &splume_ir::Output, item: Expr| {
+            let signal = |signal| vec![Stmt::call(output.submit[signal], Vec::new())];
+            match is_punctuation {
+                true => Stmt::If(
+                    item.binary(BinaryOp::Equal, Expr::int(0, Type::punctuation())),
+                    signal(Signal::Marker),
+                    signal(Signal::Final),
+                ),
+                false => Stmt::call(output.submit[Signal::Tuple], vec![item]),
+            }
+        };
+        if let Some(output) = known.map(|index| &outputs[index]) {
+            return Ok(match item.as_constant().and_then(|kind| kind.as_int()) {
+                Some(kind) if is_punctuation => statement(Stmt::call(
+                    output.submit[if kind == 0 { Signal::Marker } else { Signal::Final }],
+                    Vec::new(),
+                )),
+                _ if is_punctuation => statement(send(output, item)),
+                _ => statement(send(output, self.coerce(item, output.ty, &format!("`{}` carries", output.name))?)),
+            });
+        }
+        // A port that is chosen while running.
+        let mut out = Vec::new();
+        let (item, number) =
+            (self.once("item", item, &mut out), self.once("port", number.convert(Type::int64()), &mut out));
+        let missing = self.built_in(
+            "fail",
+            vec![Expr::string("the operator has no such output port for this tuple")],
+            port.span,
+        )?;
+        let fitting = outputs.iter().enumerate().filter(|(_, output)| is_punctuation || output.ty == item.ty);
+        out.push(fitting.rfold(Stmt::Expr(missing), |otherwise, (index, output)| {
+            let chosen = number.clone().binary(BinaryOp::Equal, Expr::int(index as i64, Type::int64()));
+            Stmt::If(chosen, vec![send(output, item.clone())], vec![otherwise])
+        }));
+        Ok(Expr::void().after(out))
+    }
+
+    /// Copies the attributes that two tuples share.
+    fn assign_from(&mut self, target: &ast::Expr, source: &ast::Expr) -> Checked<Expr> {
+        let (target, source, mut out) = (self.expr(target, None)?, self.expr(source, None)?, Vec::new());
+        if let Some(wrong) = [&target, &source].into_iter().find(|side| !side.ty.is(Class::Tuple)) {
+            return self.fail(
+                wrong.span,
+                format!("this is {}", wrong.ty.with_article()),
+                "`assignFrom` takes two tuples",
+            );
+        }
+        self.changes(&target)?;
+        let (source, local) = (self.once("source", source, &mut out), self.hidden("target", target.ty, true));
+        let copies = target.ty.attributes().iter().enumerate().filter_map(|(index, attribute)| {
+            let value = self.promoted(&source.clone().field(source.ty.attribute(&attribute.name)?.0), attribute.ty)?;
+            Some(Stmt::Assign(self.local(local).field(index), value))
+        });
+        let copies = copies.collect();
+        out.push(Stmt::With(local, target, copies));
+        Ok(Expr::void().after(out))
+    }
+
+    /// `core::name(...)`. See [`Prim`] for those that it has.
+    fn instruction(&mut self, name: &str, written: &[ast::Expr], expected: Option<Type>) -> Checked<Option<Expr>> {
+        let operands = all(written.iter().map(|operand| self.expr(operand, None)))?;
+        let types: Vec<_> = operands.iter().map(|operand| operand.ty).collect();
+        let is_string = types.first().is_some_and(|ty| matches!(ty.repr(), Repr::Str));
+        let at_offsets = is_string && types[1..].iter().all(|ty| *ty == Type::int64());
+        let prim = |prim, ty| Expr::new(ExprKind::Prim(prim, operands.clone()), ty);
+        if matches!(name, "push" | "insert" | "release") {
+            self.changes(operands.first().ok_or(Reported)?)?;
+        }
+        Ok(Some(match (name, &operands[..]) {
+            ("safepoint", []) => statement(Stmt::Poll(Point::Safe)),
+            ("poll", []) => statement(Stmt::Poll(Point::Busy)),
+            ("size", [whole]) if is_string || whole.ty.is(Class::Collection) => whole.clone().size(),
+            ("push", [list, element]) if list.ty.is(Class::List) && list.ty.element() == Some(element.ty) => {
+                prim(Prim::Push, Type::void())
+            }
+            ("find" | "insert", [table, key])
+                if matches!(table.ty.repr(), Repr::Table(_)) && table.ty.element() == Some(key.ty) =>
+            {
+                let entry = table.clone().element(Access::Insert, key.clone());
+                if name == "find" {
+                    prim(Prim::Find, Type::int64())
+                } else {
+                    statement(Stmt::With(self.hidden("entry", entry.ty, true), entry, Vec::new()))
+                }
+            }
+            // The key or the value of a table's entry, by its position.
+            ("key" | "value", [table, position])
+                if matches!(table.ty.repr(), Repr::Table(_)) && position.ty == Type::int64() =>
+            {
+                table.clone().element(Access::Position, position.clone()).field(usize::from(name == "value"))
+            }
+            // Lets go of what a place holds, which may then be anything.
+            ("release", [place]) if place.ty.is_counted() => {
+                statement(Stmt::Assign(place.clone(), Expr::default_of(place.ty)))
+            }
+            ("release", [_]) => Expr::void(),
+            ("head", [_]) if is_string => prim(Prim::Head, Type::uint64()),
+            ("word", [_, _]) if at_offsets => prim(Prim::Word, Type::uint64()),
+            ("borrow", [string, _, _]) if at_offsets => prim(Prim::Borrow, string.ty),
+            ("trailingZeros", [bits]) if bits.ty.is(Class::Integral) => bits.clone().unary(UnaryOp::TrailingZeros),
+            // A field of anything that is laid out as a struct, such as a timestamp.
+            ("field", [whole, index]) => match index.as_constant().and_then(|index| index.as_int()) {
+                Some(index) if (index as usize) < whole.ty.fields().len() => whole.clone().field(index as usize),
+                _ => return Ok(None),
+            },
+            // These three give the type that their context expects.
+            ("default", []) => return Ok(expected.map(Expr::default_of)),
+            ("retype", [value]) => {
+                return Ok(expected.filter(|ty| same_layout(value.ty, *ty)).map(|ty| value.clone().retype(ty)));
+            }
+            ("struct", _) => {
+                match expected.filter(|ty| ty.fields().iter().map(|field| field.ty).eq(types.iter().copied())) {
+                    Some(ty) => Expr::new(ExprKind::Struct(operands), ty),
+                    None => return Ok(None),
+                }
+            }
+            _ => return Ok(None),
+        }))
+    }
+}
+
+pub(crate) fn same_layout(a: Type, b: Type) -> bool {
+    match (a.repr(), b.repr()) {
+        (Repr::Int { signed, bytes }, Repr::Int { signed: other_signed, bytes: other_bytes }) => {
+            (signed, bytes) == (other_signed, other_bytes)
+        }
+        (Repr::Str, Repr::Str) => true,
+        (Repr::List(a), Repr::List(b)) | (Repr::Table(a), Repr::Table(b)) => same_layout(*a, *b),
+        (Repr::Struct(a), Repr::Struct(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same_layout(a.ty, b.ty))
+        }
+        _ => a == b,
+    }
+}

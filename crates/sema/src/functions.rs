@@ -1,0 +1,188 @@
+//! Overloads: matching one against the types of a call, and making the instance of it that the call needs.
+
+use crate::body::Body;
+use crate::scope::{Binding, Scope};
+use crate::world::{File, What};
+use crate::{Blame, Checked, Checker, Reported};
+use splume_ir::{Expr, ExprKind, Function, FunctionId};
+use splume_syntax::ast::{self, TypeKind};
+use splume_syntax::{Diagnostic, Origin, Span};
+use splume_types::{Class, Kind, Type};
+use splume_value::native::{self, Native};
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+pub(crate) enum Overload {
+    Written(Rc<ast::Function>),
+    /// The signature is parsed when the name is first used.
+    Native(&'static Native, OnceCell<ast::Signature>),
+}
+
+impl Overload {
+    pub(crate) fn native(native: &'static Native) -> Overload {
+        Overload::Native(native, OnceCell::new())
+    }
+
+    pub(crate) fn is_public(&self) -> bool {
+        match self {
+            Overload::Written(function) => function.signature.public,
+            Overload::Native(native, _) => native.signature.split(' ').any(|word| word == "public"),
+        }
+    }
+
+    pub(crate) fn written(&self) -> Option<&Rc<ast::Function>> {
+        if let Overload::Written(function) = self { Some(function) } else { None }
+    }
+}
+
+/// The checked copy of each written function, by its place and the types of its type variables.
+pub(crate) type Instances = HashMap<(Span, Vec<Type>), FunctionId>;
+
+/// A signature with its type variables settled.
+pub(crate) struct Match {
+    pub parameters: Vec<Type>,
+    pub result: Type,
+    variables: Vec<Type>,
+    /// Binds the type variables.
+    scope: Rc<Scope>,
+}
+
+impl Checker<'_> {
+    pub(crate) fn parse_signature(&mut self, text: &str) -> Checked<ast::Signature> {
+        let id = self.sources.add("<signature>", text, Origin::BuiltIn);
+        splume_syntax::parse_signature(id, text).map_err(|error| self.report(error))
+    }
+
+    pub(crate) fn signature<'o>(&mut self, overload: &'o Overload) -> Checked<&'o ast::Signature> {
+        match overload {
+            Overload::Written(function) => Ok(&function.signature),
+            Overload::Native(native, parsed) => match parsed.get() {
+                Some(signature) => Ok(signature),
+                None => self.parse_signature(native.signature).map(|signature| parsed.get_or_init(|| signature)),
+            },
+        }
+    }
+
+    /// Settles a signature's type variables from the arguments, and from the `expected` result for any left over.
+    /// The parameters that come out may still differ from the arguments.
+    pub(crate) fn settle(
+        &mut self,
+        signature: &ast::Signature,
+        home: &Rc<Scope>,
+        arguments: &[Type],
+        expected: Option<Type>,
+    ) -> Checked<Option<Match>> {
+        if signature.parameters.len() != arguments.len() {
+            return Ok(None);
+        }
+        let mut variables = vec![None; signature.generics.len()];
+        let written = signature.parameters.iter().map(|parameter| &parameter.ty).zip(arguments.iter().copied());
+        written
+            .chain(signature.result.as_ref().zip(expected))
+            .for_each(|(written, ty)| unify(written, ty, signature, &mut variables));
+        let scope = home.child();
+        for ((class, name), ty) in signature.generics.iter().zip(&variables) {
+            match ty.filter(|ty| *ty != Type::void() && Class::named(&class.text).is_some_and(|class| ty.is(class))) {
+                Some(ty) => _ = scope.bind(&name.text, Binding::Type(ty)),
+                None => return Ok(None),
+            }
+        }
+        let parameters =
+            crate::all(signature.parameters.iter().map(|parameter| self.resolve_type(&parameter.ty, &scope)));
+        let result = signature.result.as_ref().map_or(Ok(Type::void()), |result| self.resolve_type(result, &scope));
+        Ok(Some(Match {
+            parameters: parameters?,
+            result: result?,
+            variables: variables.into_iter().flatten().collect(),
+            scope,
+        }))
+    }
+
+    /// The call of an overload, with arguments of exactly the matched types.
+    pub(crate) fn call(
+        &mut self,
+        overload: &Overload,
+        matched: Match,
+        arguments: Vec<Expr>,
+        span: Span,
+    ) -> Checked<Expr> {
+        let ty = matched.result;
+        let kind = match overload {
+            Overload::Written(function) => ExprKind::Call(self.instantiate(function, matched, span), arguments),
+            Overload::Native(native, _) => match native.at(native::Types { arguments: matched.parameters, result: ty })
+            {
+                Some(instance) => ExprKind::Native(instance, arguments),
+                None => {
+                    let message =
+                        format!("internal error: the Rust side of `{}` does not take these types", native.signature);
+                    return Err(self.report(Diagnostic::error(span, message)));
+                }
+            },
+        };
+        Ok(Expr { kind, ty, span })
+    }
+
+    fn instantiate(&mut self, written: &ast::Function, matched: Match, call: Span) -> FunctionId {
+        let (signature, Match { parameters, result, variables, scope }) = (&written.signature, matched);
+        let types: Vec<_> = variables.iter().map(Type::to_string).collect();
+        let key = (signature.span, variables);
+        if let Some(known) = self.instances.get(&key) {
+            return *known;
+        }
+        let name = &signature.name.text;
+        let function = Function { result, ..Function::new(name, None) };
+        // It is known before its body is checked, so that it can call itself.
+        let id = self.program.functions.push(function.clone());
+        self.instances.insert(key, id);
+        let blame = Blame::Call(call, format!("`{name}` cannot be used with {}", types.join(" and ")));
+        self.program.functions[id] =
+            self.blaming(blame, |checker| Body::new(checker, function, &scope).function(written, &parameters));
+        id
+    }
+
+    /// Checks a user's function, and that no other in its namespace has its name and parameters.
+    pub(crate) fn check_function(&mut self, overload: &Rc<Overload>, file: &Rc<File>) {
+        let Some(function) = overload.written() else { return };
+        let signature = &function.signature;
+        let Ok(matched) = self.own_types(signature, file) else { return };
+        for earlier in self.world.definitions[&signature.name.text].clone() {
+            let What::Function(other) = &earlier.what else { continue };
+            if let Some(other) = other
+                .written()
+                .filter(|it| earlier.file.namespace == file.namespace && it.signature.span < signature.span)
+                && self.own_types(&other.signature, &earlier.file).is_ok_and(|it| it.parameters == matched.parameters)
+            {
+                self.report(
+                    crate::world::duplicate(&signature.name).related(other.signature.name.span, "first defined here"),
+                );
+            }
+        }
+        self.instantiate(function, matched, signature.span);
+    }
+
+    fn own_types(&mut self, signature: &ast::Signature, file: &Rc<File>) -> Checked<Match> {
+        let arguments = vec![Type::void(); signature.parameters.len()];
+        self.settle(signature, &Scope::of_file(file, None), &arguments, None)?.ok_or(Reported)
+    }
+}
+
+/// Gives each type variable in `written` the part of `ty` that stands in its place, unless it has a type already.
+fn unify(written: &ast::TypeExpr, ty: Type, signature: &ast::Signature, variables: &mut [Option<Type>]) {
+    match (&written.kind, ty.kind()) {
+        (TypeKind::Named(path, None), _) => {
+            if let Some(index) = signature.generics.iter().position(|(_, name)| name.text == path.name) {
+                variables[index].get_or_insert(ty);
+            }
+        }
+        (TypeKind::List(written), Kind::List(ty, _))
+        | (TypeKind::Set(written), Kind::Set(ty, _))
+        | (TypeKind::Ring(written), Kind::Ring(ty))
+        | (TypeKind::Optional(written), Kind::Optional(ty)) => unify(written, *ty, signature, variables),
+        (TypeKind::Map(written_key, written_value), Kind::Map(key, value, _)) => {
+            unify(written_key, *key, signature, variables);
+            unify(written_value, *value, signature, variables);
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,165 @@
+//! Names, types and composites. It checks parsed files and yields a [`Program`].
+//!
+//! It opens no file and knows no particular operator or function: it is handed them. [`Operator`] says what an
+//! operator is: a model to check an invocation against, and a small compiler that expands it to core code.
+
+mod body;
+mod functions;
+mod graph;
+mod operator;
+mod scope;
+mod types;
+mod world;
+
+pub use operator::{Hole, Invocation, Markers, Mode, Operator, OutputCall, OutputRules, Outputs, Parameter, Sees};
+
+use splume_ir::{Evaluator, Expr, Program, Stop};
+use splume_syntax::{Diagnostic, FileId, Sources, Span, ast};
+use splume_value::Value;
+use splume_value::native::Library;
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+/// A mistake that has been reported. Whatever depends on it is passed over in silence.
+#[derive(Clone, Copy, Debug)]
+pub struct Reported;
+
+pub type Checked<T> = Result<T, Reported>;
+
+pub struct SourceFile {
+    pub id: FileId,
+    pub tree: ast::File,
+    pub path: PathBuf,
+    /// The root of its application or toolkit.
+    pub toolkit: PathBuf,
+    /// Whether it is the application's own, and not a toolkit's.
+    pub in_application: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub main: Option<String>,
+    pub submission_values: Vec<(String, String)>,
+    pub compile_values: Vec<(String, String)>,
+    /// Set when the program will not be run: it then needs no main composite and no submission-time values.
+    pub check_only: bool,
+    pub application_directory: PathBuf,
+    /// Relative paths in a running program start here. Empty for the current directory.
+    pub data_directory: PathBuf,
+}
+
+/// The built-in functions and operators.
+#[derive(Clone, Copy)]
+pub struct Toolkit<'a> {
+    pub libraries: &'a [&'static Library],
+    pub operators: &'a [&'static Operator],
+}
+
+/// The program is whole only if no diagnostic is an error.
+pub fn check(
+    sources: &mut Sources,
+    files: Vec<SourceFile>,
+    toolkit: Toolkit,
+    settings: &Settings,
+) -> (Program, Vec<Diagnostic>) {
+    let (world, program, diagnostics, said, instances, graph, blame) = Default::default();
+    let mut checker = Checker { sources, settings, world, program, diagnostics, said, instances, graph, blame };
+    checker.load(files, toolkit);
+    checker.check_definitions();
+    checker.expand_main();
+    (checker.program, checker.diagnostics)
+}
+
+/// How many steps the evaluator may take to fold a constant.
+const FOLDING_STEPS: u64 = 100_000;
+
+struct Checker<'a> {
+    sources: &'a mut Sources,
+    settings: &'a Settings,
+    world: world::World,
+    program: Program,
+    diagnostics: Vec<Diagnostic>,
+    /// A composite is checked for each invocation, but each of its mistakes is reported once.
+    said: HashSet<(Span, String)>,
+    instances: functions::Instances,
+    graph: graph::Graph,
+    /// What the checker is in the middle of, innermost last.
+    blame: Vec<Blame>,
+}
+
+enum Blame {
+    Composite(Span),
+    /// A generic built-in function, called at this place.
+    Call(Span, String),
+    Expansion(Span, &'static str),
+}
+
+impl Checker<'_> {
+    fn report(&mut self, mut diagnostic: Diagnostic) -> Reported {
+        if !diagnostic.span.is_users() && diagnostic.span != Span::NONE {
+            diagnostic = self.blame_user(diagnostic);
+        }
+        if let Some(Blame::Composite(invocation)) =
+            self.blame.iter().rfind(|blame| matches!(blame, Blame::Composite(_)))
+        {
+            diagnostic = diagnostic.related(*invocation, "in this use of the composite");
+        }
+        if self.said.insert((diagnostic.span, diagnostic.message.clone())) {
+            self.diagnostics.push(diagnostic);
+        }
+        Reported
+    }
+
+    /// Moves a message about built-in code to the user's line that led there.
+    fn blame_user(&self, inner: Diagnostic) -> Diagnostic {
+        let blamed = self.blame.iter().rev().find_map(|blame| match blame {
+            Blame::Call(span, call) if span.is_users() => {
+                Some(Diagnostic::error(*span, format!("{call}: {}", inner.message)))
+            }
+            Blame::Expansion(span, operator) => Some(
+                Diagnostic::error(*span, format!("internal error in the expansion of `{operator}`: {}", inner.message))
+                    .related(inner.span, "in this generated code")
+                    .help("this is a bug in splume, and not a mistake in your program"),
+            ),
+            _ => None,
+        });
+        blamed.unwrap_or(inner)
+    }
+
+    fn blaming<T>(&mut self, blame: Blame, body: impl FnOnce(&mut Self) -> T) -> T {
+        self.blame.push(blame);
+        let result = body(self);
+        self.blame.pop();
+        result
+    }
+
+    /// The value of an expression, if it needs nothing from a running job.
+    fn fold(&mut self, expr: &Expr) -> Checked<Option<Value>> {
+        match Evaluator::new(&self.program, FOLDING_STEPS).value(expr) {
+            Ok(value) => Ok(Some(value)),
+            Err(Stop::NotConstant) => Ok(None),
+            Err(Stop::Fault(fault, span)) => {
+                Err(self.report(Diagnostic::error(if span.is_users() { span } else { expr.span }, fault.message)))
+            }
+        }
+    }
+}
+
+/// Collects results without stopping at the first failure, so that each gets its message.
+pub fn all<T>(results: impl IntoIterator<Item = Checked<T>>) -> Checked<Vec<T>> {
+    results.into_iter().collect::<Vec<_>>().into_iter().collect()
+}
+
+/// "1 port", "2 ports".
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// "`a`, `b` or `c`".
+fn listed<S: AsRef<str>>(words: impl IntoIterator<Item = S>, last_joint: &str) -> String {
+    let words: Vec<_> = words.into_iter().map(|word| format!("`{}`", word.as_ref())).collect();
+    match words.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} {last_joint} {last}", rest.join(", ")),
+        _ => words.concat(),
+    }
+}

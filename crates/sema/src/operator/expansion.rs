@@ -1,0 +1,139 @@
+//! Quasi-quotes: an operator's expansion is core code as text, with holes for types and checked expressions.
+
+use super::{Invocation, Markers};
+use crate::graph::Slot;
+use crate::scope::{Binding, LazyType, Scope};
+use crate::world::File;
+use crate::{Blame, Checked, Reported};
+use splume_ir::{Function, FunctionId, Input, Node, Signal, Stmt, Stream, Timer};
+use splume_syntax::ast::{self, Item};
+use splume_syntax::{Diagnostic, Dialect, Origin};
+use splume_types::Type;
+use std::rc::Rc;
+
+impl Invocation<'_, '_> {
+    /// Gives the operator its code: `type`, `state` and function definitions, and handlers.
+    ///
+    /// ```text
+    /// on tuple 0 (t) { }    on marker 0 { }    on final 0 { }    on start { }    on process { }    on timer tick { }
+    /// ```
+    ///
+    /// They run after the user's `logic`. `submit(t, 0)` names its port by number, and a timer's name is its number.
+    pub fn expand(&mut self, text: &str) -> Checked<()> {
+        let errors = self.checker.diagnostics.len();
+        self.checker.blame.push(Blame::Expansion(self.span(), self.operator.name));
+        self.checker.graph.expanding = Some(self.node);
+        self.check_expansion(text);
+        self.checker.graph.expanding = None;
+        self.checker.blame.pop();
+        if self.checker.diagnostics[errors..].iter().any(Diagnostic::is_error) { Err(Reported) } else { Ok(()) }
+    }
+
+    /// Expands a first stage, which has the operator's inputs and one output of type `link`. The next expansion
+    /// has that as its input. A stage without state can run on many workers, so a source parses in its second.
+    pub fn expand_stage(&mut self, name: &str, link: Type, text: &str) -> Checked<()> {
+        let link = self.checker.program.new_output(format!("{}:{name}", self.site.name), link);
+        let input = Input::new(link.ty);
+        let outputs = std::mem::replace(&mut self.node().outputs, vec![link]);
+        let mut next =
+            Node::new(format!("{}:{name}", self.site.name), self.operator.name, self.span(), vec![input], outputs);
+        (next.catches, next.placement) = (self.node().catches, self.node().placement.clone());
+        self.expand(text)?;
+        let graph = &mut self.checker.graph;
+        let slot = graph.slots.push(Slot::Made(Stream { node: self.node, port: 0 }));
+        graph.feeds.push(vec![vec![slot]]);
+        graph.markers.push(self.operator.markers);
+        self.node = self.checker.program.nodes.push(next);
+        Ok(())
+    }
+
+    fn check_expansion(&mut self, text: &str) {
+        let id = self.checker.sources.add(format!("<{}>", self.operator.name), text, Origin::BuiltIn);
+        let parsed = splume_syntax::parse(id, text, Dialect::Core);
+        if let Some(error) = parsed.errors.into_iter().next() {
+            self.report(error);
+            return;
+        }
+        let scope = Scope::of_file(&File::built_in(id, "spl.core", parsed.file.enums), None);
+        for name in splume_syntax::identifiers(text) {
+            let number = |prefix: &str| name.strip_prefix(prefix)?.parse::<usize>().ok();
+            let hole = number("$hole").map(|index| Binding::Hole(index.into()));
+            hole.or_else(|| Some(Binding::Type(*self.types.get(number("$type")?)?)))
+                .map(|binding| scope.bind(name, binding));
+        }
+        let mut handlers = Vec::new();
+        for item in &parsed.file.items {
+            match item {
+                Item::Type(it) => {
+                    _ = scope.bind(&it.name.text, Binding::Defined(Rc::new(LazyType::written(&it.name, &it.ty))))
+                }
+                Item::Function(it) => _ = scope.bind(&it.signature.name.text, Binding::Function(it.clone())),
+                Item::Handler(handler) => {
+                    handlers.extend(self.attach(handler, &scope).map(|function| (handler, function)))
+                }
+                Item::State(_) | Item::Composite(_) => {}
+            }
+        }
+        for item in &parsed.file.items {
+            if let Item::State(declaration) = item {
+                self.declare_state(declaration, &scope, "@");
+            }
+        }
+        let passes = !handlers.iter().any(|(handler, _)| handler.event.text == "marker");
+        handlers.into_iter().for_each(|(handler, function)| self.check_handler(handler, function, &scope));
+        if self.operator.markers == Markers::Pass && passes {
+            self.pass_markers();
+        }
+    }
+
+    /// Makes room for a handler's function, and tells the node of it.
+    fn attach(&mut self, handler: &ast::CoreHandler, scope: &Scope) -> Checked<FunctionId> {
+        let (event, subject) = (&*handler.event.text, handler.subject.as_ref().map_or("", |subject| &subject.text));
+        let (operator, program) = (self.node, &mut self.checker.program);
+        let name = [&*program.nodes[operator].name, event, subject].join(".");
+        let function = program.functions.push(Function::new(name.trim_end_matches('.'), Some(operator)));
+        let node = &mut program.nodes[operator];
+        let input = subject.parse::<usize>().ok().and_then(|port| node.inputs.get_mut(port));
+        match (event, Signal::ALL.into_iter().find(|signal| signal.name() == event).zip(input)) {
+            (_, Some((signal, input))) => {
+                input.handlers[signal].push(function);
+                if let Some(payload) = signal.payload(input.ty) {
+                    program.functions[function].parameter(
+                        handler.parameter.as_ref().map_or("it", |name| &name.text),
+                        payload,
+                        false,
+                    );
+                }
+            }
+            ("start", _) if node.on_start.is_none() => node.on_start = Some(function),
+            ("process", _) if node.on_process.is_none() => node.on_process = Some(function),
+            ("timer", _) => {
+                _ = scope.bind(
+                    subject,
+                    Binding::Timer(program.timers.push(Timer { name: subject.into(), operator, handler: function })),
+                )
+            }
+            _ => return self.refuse(handler.event.span, "the operator has no such event", "see `Invocation::expand`"),
+        }
+        Ok(function)
+    }
+
+    fn check_handler(&mut self, handler: &ast::CoreHandler, id: FunctionId, scope: &Rc<Scope>) {
+        let function = self.checker.program.functions[id].clone();
+        let mut body = crate::body::Body::new(self.checker, function, scope);
+        body.outputs = Some(Vec::new());
+        body.name_parameters();
+        let statements = body.statements(&handler.body);
+        let function = Function { body: statements, ..body.function };
+        self.checker.program.functions[id] = function;
+    }
+
+    fn pass_markers(&mut self) {
+        let program = &mut self.checker.program;
+        let function = program.signal_function(&self.site.name, Signal::Marker, Type::void(), Some(self.node));
+        let node = &mut program.nodes[self.node];
+        program.functions[function].body =
+            node.outputs.iter().map(|output| Stmt::call(output.submit[Signal::Marker], Vec::new())).collect();
+        node.inputs.iter_mut().take(1).for_each(|input| input.handlers[Signal::Marker].push(function));
+    }
+}

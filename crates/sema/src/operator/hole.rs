@@ -1,0 +1,69 @@
+//! Holes: the user's expressions, checked in their own scope and handed to an expansion as functions.
+
+use super::Sees;
+use crate::Checked;
+use crate::body::{Body, Port};
+use crate::graph::Terminal;
+use splume_ir::{Expr, ExprKind, Function, FunctionId, Stmt};
+use splume_syntax::Span;
+use splume_types::Type;
+use splume_value::Value;
+use std::fmt;
+
+/// A checked expression. In an expansion's text it is written with `{}`, and called with the tuples that it sees.
+/// Since it is compiled apart, no name in the expansion can capture one of the user's, or the other way round.
+#[derive(Clone, Debug)]
+pub struct Hole {
+    pub(super) function: FunctionId,
+    pub ty: Type,
+    pub span: Span,
+    /// Its value, if that is known when compiling.
+    pub constant: Option<Value>,
+    /// The port and the position of the attribute, if it is nothing but one.
+    pub attribute: Option<(usize, usize)>,
+}
+
+impl fmt::Display for Hole {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "$hole{}", self.function.0)
+    }
+}
+
+impl Hole {
+    pub fn int(&self) -> Option<i64> {
+        self.constant.as_ref()?.as_int()
+    }
+
+    pub fn text(&self) -> Option<String> {
+        self.constant.as_ref()?.as_text()
+    }
+}
+
+impl Body<'_, '_> {
+    /// Brings input tuples into sight, each as a parameter.
+    pub(super) fn see(&mut self, inputs: &[Terminal], sees: Sees) {
+        for (index, input) in
+            inputs.iter().enumerate().filter(|(index, _)| sees == Sees::Every || sees == Sees::Port(*index))
+        {
+            let tuple = self.function.parameter(&input.names[0], input.ty, false);
+            self.ports.push(Port { index, names: input.names.clone(), slots: input.slots.clone(), tuple });
+        }
+    }
+
+    /// Ends this function with `value` as its result.
+    pub(super) fn into_hole(self, value: Expr) -> Checked<Hole> {
+        let Body { checker, function, ports, .. } = self;
+        let (ty, span, constant) = (value.ty, value.span, checker.fold(&value)?);
+        let attribute = match &value.kind {
+            ExprKind::Field(whole, index) => ports.iter().find_map(|port| match (&whole.kind, &port.tuple.kind) {
+                (ExprKind::Local(a), ExprKind::Local(b)) if a == b => Some((port.index, *index)),
+                _ => None,
+            }),
+            _ => None,
+        };
+        let value = constant.clone().map_or(value, |constant| Expr::constant(constant, ty));
+        // The operator's handlers call it, and they already answer for it.
+        let function = Function { result: ty, body: vec![Stmt::Return(Some(value))], operator: None, ..function };
+        Ok(Hole { function: checker.program.functions.push(function), ty, span, constant, attribute })
+    }
+}

@@ -1,0 +1,408 @@
+//! One use of a primitive operator, as its expansion sees it.
+
+use super::{Hole, Mode, Operator, Parameter, Sees};
+use crate::body::Body;
+use crate::graph::{Site, Slot, Terminal, unknown_parameter};
+use crate::scope::{Binding, Scope};
+use crate::{Checked, Checker, Reported, Settings, all, counted, listed};
+use splume_ir::{Expr, Function, Input, Node, NodeId, Stream};
+use splume_syntax::{Diagnostic, Span, ast};
+use splume_types::Type;
+use splume_value::Value;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+pub struct Invocation<'c, 'a> {
+    pub(super) checker: &'c mut Checker<'a>,
+    pub(super) operator: &'static Operator,
+    pub(super) written: &'c ast::Invocation,
+    pub(super) site: Site,
+    /// The node that the next expansion fills.
+    pub(super) node: NodeId,
+    /// The types that the expansion has asked to name, and its own functions.
+    pub(super) types: Vec<Type>,
+    holes: HashMap<&'static str, Vec<Hole>>,
+    words: HashMap<&'static str, Vec<&'static str>>,
+    /// The ports whose `window` and `output` entries the expansion has read.
+    windows_read: Vec<usize>,
+    pub(super) outputs_read: Vec<usize>,
+}
+
+impl Checker<'_> {
+    pub(crate) fn expand_primitive(
+        &mut self,
+        operator: &'static Operator,
+        mut site: Site,
+        written: &ast::Invocation,
+    ) -> Checked<()> {
+        self.check_ports(operator, &site, written.operator.span)?;
+        let prefix = site.scope.instance.as_ref().map_or("", |instance| &instance.prefix);
+        let names = written.outputs.iter().map(|port| format!("{prefix}{}", port.name.text));
+        let outputs = names.zip(&site.outputs).map(|(name, port)| self.program.new_output(name, port.ty)).collect();
+        let inputs = site.inputs.iter().map(|port| Input::new(port.ty)).collect();
+        let mut node = Node::new(site.name.clone(), operator.name, written.operator.span, inputs, outputs);
+        site.directives.apply(&mut node, &site.inputs);
+        let node = self.program.nodes.push(node);
+        self.graph.feeds.push(site.inputs.iter().map(|port| port.slots.clone()).collect());
+        self.graph.markers.push(operator.markers);
+        // The `logic` clause's state goes in here.
+        site.scope = site.scope.child();
+        let (types, holes, words, windows_read, outputs_read) = Default::default();
+        let mut invocation = Invocation {
+            checker: self,
+            operator,
+            written,
+            site,
+            node,
+            types,
+            holes,
+            words,
+            windows_read,
+            outputs_read,
+        };
+        invocation.logic();
+        invocation.check_parameters()?;
+        (operator.expand)(&mut invocation)?;
+        invocation.finish()
+    }
+
+    fn check_ports(&mut self, operator: &Operator, site: &Site, span: Span) -> Checked<()> {
+        for (noun, allowed, given) in [
+            ("input port", &operator.inputs, site.inputs.len()),
+            ("output port", &operator.outputs, site.outputs.len()),
+        ] {
+            if !allowed.contains(&given) {
+                let takes = match (*allowed.start(), *allowed.end()) {
+                    (least, Operator::MANY) => format!("at least {}", counted(least, noun)),
+                    (least, most) if least == most => counted(most, noun),
+                    (least, most) => format!("{least} to {most} {noun}s"),
+                };
+                let error = Diagnostic::error(span, format!("`{}` takes {takes}, but is given {given}", operator.name));
+                return Err(self.report(error.help("`;` separates ports, and `,` joins streams on one port")));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Invocation<'_, 'a> {
+    pub fn inputs(&self) -> Vec<Type> {
+        self.site.inputs.iter().map(|port| port.ty).collect()
+    }
+
+    pub fn outputs(&self) -> Vec<Type> {
+        self.site.outputs.iter().map(|port| port.ty).collect()
+    }
+
+    pub fn input_name(&self, port: usize) -> &str {
+        &self.site.inputs[port].names[0]
+    }
+
+    pub fn input_span(&self, port: usize) -> Span {
+        self.site.inputs[port].span
+    }
+
+    pub fn output_span(&self, port: usize) -> Span {
+        self.site.outputs[port].span
+    }
+
+    /// Where the operator is named.
+    pub fn span(&self) -> Span {
+        self.written.operator.span
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.operator.name
+    }
+
+    pub fn settings(&self) -> &'a Settings {
+        self.checker.settings
+    }
+
+    /// The node that the next expansion fills, for what the planner must know of it.
+    pub fn node(&mut self) -> &mut Node {
+        &mut self.checker.program.nodes[self.node]
+    }
+
+    pub fn report(&mut self, diagnostic: Diagnostic) -> Reported {
+        self.checker.report(diagnostic)
+    }
+
+    /// Refuses the invocation.
+    pub fn refuse<T>(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) -> Checked<T> {
+        Err(self.report(Diagnostic::error(span, message).help(help)))
+    }
+
+    /// Declares that an output port passes on an input port's tuples as they are, so it must have their type.
+    pub fn passes(&mut self, input: usize, output: usize) -> Checked<()> {
+        self.set_copies(
+            output,
+            (0..self.site.inputs[input].ty.attributes().len()).map(|index| Some((input, index))).collect(),
+        );
+        let (input, output) = (&self.site.inputs[input], &self.site.outputs[output]);
+        if input.ty == output.ty {
+            return Ok(());
+        }
+        let (name, from) = (self.operator.name, input.names[0].clone());
+        let message = format!(
+            "`{name}` passes tuples on as they are, so `{}` must carry {}",
+            output.names[0],
+            input.ty.with_article()
+        );
+        self.refuse(
+            output.span,
+            message,
+            format!("declare it as `stream<{from}>`; a `Functor` changes a stream's type"),
+        )
+    }
+
+    /// Where a parameter is named, if it is given.
+    pub fn given(&self, name: &str) -> Option<Span> {
+        self.written.parameters.iter().find(|(given, _)| given.text == name).map(|(given, _)| given.span)
+    }
+
+    pub fn parameter(&self, name: &str) -> Option<Hole> {
+        self.holes.get(name)?.first().cloned()
+    }
+
+    /// A parameter that the model requires.
+    pub fn required(&self, name: &str) -> Checked<Hole> {
+        self.parameter(name).ok_or(Reported)
+    }
+
+    pub fn parameters(&self, name: &str) -> Vec<Hole> {
+        self.holes.get(name).cloned().unwrap_or_default()
+    }
+
+    /// A constant boolean parameter.
+    pub fn flag(&self, name: &str) -> Option<bool> {
+        Some(self.parameter(name)?.int()? != 0)
+    }
+
+    /// The call of a parameter that sees no tuple, or `default`, as core code.
+    pub fn setting(&self, name: &str, default: &str) -> String {
+        self.parameter(name).map_or(default.into(), |hole| format!("{hole}()"))
+    }
+
+    pub fn word(&self, name: &str) -> Option<&'static str> {
+        self.words(name).first().copied()
+    }
+
+    pub fn words(&self, name: &str) -> &[&'static str] {
+        self.words.get(name).map_or(&[], |words| words)
+    }
+
+    /// A parameter's expressions as they were written.
+    pub fn written(&self, name: &str) -> &[ast::Expr] {
+        match self.written.parameters.iter().find(|(given, _)| given.text == name).map(|(_, actual)| &**actual) {
+            Some(ast::Actual::Expressions(values)) => values,
+            _ => &[],
+        }
+    }
+
+    /// The entry of the `window` clause for an input port.
+    pub fn window(&mut self, port: usize) -> Option<(Span, Vec<ast::Expr>)> {
+        self.windows_read.push(port);
+        let entry =
+            self.written.windows.iter().find(|entry| port_named(&self.site.inputs, &entry.name) == Some(port))?;
+        Some((entry.name.span, entry.values.clone()))
+    }
+
+    /// Notes that an input needs window punctuation, which is checked once the graph is whole.
+    pub fn needs_markers(&mut self, port: usize, span: Span) {
+        self.checker.graph.marked_inputs.push((self.node, port, span));
+    }
+
+    pub(super) fn body(&mut self, purpose: &str, scope: &Rc<Scope>) -> Body<'_, 'a> {
+        Body::new(self.checker, Function::new(format!("{}.{purpose}", self.site.name), Some(self.node)), scope)
+    }
+
+    fn hole_in(
+        &mut self,
+        purpose: &str,
+        written: &ast::Expr,
+        scope: &Rc<Scope>,
+        sees: Sees,
+        expected: Option<Type>,
+    ) -> Checked<Hole> {
+        let inputs = self.site.inputs.clone();
+        let mut body = self.body(purpose, scope);
+        body.see(&inputs, sees);
+        let value = body.expr(written, expected)?;
+        body.into_hole(value)
+    }
+
+    /// Checks an expression of the invocation that the model does not describe, such as a window's size.
+    pub fn expression(
+        &mut self,
+        purpose: &str,
+        written: &ast::Expr,
+        sees: Sees,
+        expected: Option<Type>,
+    ) -> Checked<Hole> {
+        self.hole_in(purpose, written, &self.site.scope.clone(), sees, expected)
+    }
+
+    /// Core code for a value. Users' text reaches an expansion only this way, so it is never read as code.
+    pub fn constant(&mut self, value: Value, ty: Type) -> String {
+        let scope = self.site.scope.clone();
+        let hole = self.body("constant", &scope).into_hole(Expr::constant(value, ty));
+        hole.map(|hole| format!("{hole}()")).unwrap_or_default()
+    }
+
+    /// Core code for a type.
+    pub fn ty(&mut self, ty: Type) -> String {
+        self.types.push(ty);
+        format!("$type{}", self.types.len() - 1)
+    }
+
+    fn check_parameters(&mut self) -> Checked<()> {
+        let (model, given) = (self.operator.parameters, &self.written.parameters);
+        self.checker.distinct(given.iter().map(|(name, _)| name))?;
+        let checked =
+            all(given.iter().map(|(name, actual)| match model.iter().find(|parameter| parameter.name == name.text) {
+                Some(parameter) => self.check_parameter(parameter, name, actual),
+                None => Err(self.report(unknown_parameter(
+                    self.operator.name,
+                    name,
+                    &model.iter().map(|it| it.name).collect::<Vec<_>>(),
+                ))),
+            }));
+        checked?;
+        match model.iter().find(|parameter| parameter.required && self.given(parameter.name).is_none()) {
+            Some(missing) => {
+                let message = format!("`{}` needs the parameter `{}`", self.operator.name, missing.name);
+                self.refuse(self.span(), message, format!("add `param {} : ...;`. {}", missing.name, missing.doc))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn check_parameter(
+        &mut self,
+        parameter: &'static Parameter,
+        given: &ast::Name,
+        actual: &ast::Actual,
+    ) -> Checked<()> {
+        let name = parameter.name;
+        let ast::Actual::Expressions(values) = actual else {
+            return self.refuse(given.span, format!("`{name}` takes a value, and this is a type"), parameter.doc);
+        };
+        let values = spread(values, &self.site.scope);
+        if values.len() > 1 && !parameter.several {
+            return self.refuse(values[1].0.span, format!("`{name}` takes one value"), parameter.doc);
+        }
+        for (value, scope) in values {
+            let sees = match parameter.mode {
+                Mode::Tree => continue,
+                Mode::Word(words) => {
+                    let Some(word) = words.iter().find(|word| value.word() == Some(word)) else {
+                        let help = format!("write {}, with no quotes", listed(words, "or"));
+                        return self.refuse(value.span, format!("this is not a value of `{name}`"), help);
+                    };
+                    self.words.entry(name).or_default().push(word);
+                    continue;
+                }
+                Mode::Constant => Sees::Nothing,
+                Mode::Expression(sees) => sees,
+                Mode::Attribute(port) => Sees::Port(port),
+            };
+            let expected = match parameter.types {
+                "list<rstring>" => Some(Type::list(Type::rstring())),
+                types => Type::named(types),
+            };
+            let hole = self.hole_in(name, &value, &scope, sees, expected)?;
+            if !parameter.accepts(hole.ty) {
+                let message = format!(
+                    "`{name}` takes {}, but this is {}",
+                    listed(parameter.types.split('|'), "or"),
+                    hole.ty.with_article()
+                );
+                let cast = parameter.types.split('|').find_map(Type::named).filter(|ty| *ty != Type::boolean());
+                return self.refuse(
+                    hole.span,
+                    message,
+                    cast.map_or(parameter.doc.into(), |ty| format!("cast it with `({ty})`")),
+                );
+            } else if parameter.mode == Mode::Constant && hole.constant.is_none() && !self.checker.settings.check_only {
+                return self.refuse(
+                    hole.span,
+                    format!("`{name}` must be a constant"),
+                    "it may use literals, functions of them, and submission-time values",
+                );
+            } else if matches!(parameter.mode, Mode::Attribute(_)) && hole.attribute.is_none() {
+                return self.refuse(
+                    hole.span,
+                    format!("`{name}` must be an attribute of the input"),
+                    "compute the value in a `Functor` first",
+                );
+            }
+            self.holes.entry(name).or_default().push(hole);
+        }
+        Ok(())
+    }
+
+    /// Refuses the clauses that the expansion had no use for, and connects the outputs.
+    fn finish(mut self) -> Checked<()> {
+        let (name, written) = (self.operator.name, self.written);
+        let (inputs, outputs) = (self.site.inputs.clone(), self.site.outputs.clone());
+        let clauses = [
+            ("window", &written.windows, &inputs, self.windows_read.clone()),
+            ("output", &written.assignments, &outputs, self.outputs_read.clone()),
+        ];
+        for (clause, entries, ports, read) in clauses {
+            let mut seen = Vec::new();
+            for entry in entries {
+                let port = self.port(ports, &entry.name, if clause == "window" { "input" } else { "output" })?;
+                if !read.contains(&port) {
+                    return self.refuse(
+                        entry.name.span,
+                        format!("`{name}` takes no `{clause}` clause for this port"),
+                        "remove it",
+                    );
+                } else if seen.contains(&port) {
+                    return self.refuse(
+                        entry.name.span,
+                        format!("this port has two `{clause}` entries"),
+                        "join them into one",
+                    );
+                }
+                seen.push(port);
+            }
+        }
+        for (port, output) in outputs.iter().enumerate() {
+            self.checker.graph.slots[output.slots[0]] = Slot::Made(Stream { node: self.node, port });
+        }
+        Ok(())
+    }
+
+    pub(super) fn port(&mut self, ports: &[Terminal], name: &ast::Name, side: &str) -> Checked<usize> {
+        port_named(ports, name).ok_or_else(|| {
+            let known: Vec<_> = ports.iter().map(|port| &*port.names[0]).collect();
+            let help =
+                if known.is_empty() { "it has none".into() } else { format!("it has {}", listed(&known, "and")) };
+            self.report(
+                Diagnostic::error(name.span, format!("this operator has no {side} port `{}`", name.text)).help(help),
+            )
+        })
+    }
+}
+
+pub(super) fn port_named(ports: &[Terminal], name: &ast::Name) -> Option<usize> {
+    let by_alias = ports.iter().position(|port| port.names[0] == name.text);
+    by_alias.or_else(|| ports.iter().position(|port| port.names.contains(&name.text)))
+}
+
+/// Replaces each untyped parameter of a composite by what it was given, which may be a bare word or several values.
+fn spread(values: &[ast::Expr], scope: &Rc<Scope>) -> Vec<(ast::Expr, Rc<Scope>)> {
+    let each = |value: &ast::Expr| {
+        if let Some((Binding::Formal(formal), home)) = value.word().and_then(|word| scope.find(word))
+            && let ast::Actual::Expressions(given) = &*formal.actual
+            && (given.len() > 1 || matches!(formal.declared().mode, ast::FormalMode::Expression(None)))
+        {
+            return spread(given, &formal.scope(&home));
+        }
+        vec![(value.clone(), scope.clone())]
+    };
+    values.iter().flat_map(each).collect()
+}

@@ -1,0 +1,14 @@
+//! Primitive operators: each is a model, and a function that expands an invocation to core code.
+
+mod expansion;
+mod hole;
+mod invocation;
+mod logic;
+mod model;
+mod output;
+
+pub use hole::Hole;
+pub use invocation::Invocation;
+pub use model::{Markers, Mode, Operator, Parameter, Sees};
+pub(crate) use output::OutputCalls;
+pub use output::{OutputCall, OutputRules, Outputs};

@@ -1,0 +1,128 @@
+//! What an operator declares about itself. The checker, the planner and the reference page all read this.
+
+use super::Invocation;
+use crate::Checked;
+use splume_types::{Class, Type};
+use std::ops::RangeInclusive;
+
+pub struct Operator {
+    pub namespace: &'static str,
+    pub name: &'static str,
+    pub doc: &'static str,
+    /// How many ports it may have.
+    pub inputs: RangeInclusive<usize>,
+    pub outputs: RangeInclusive<usize>,
+    pub parameters: &'static [Parameter],
+    /// The functions of its `output` clause, each a signature and what it gives.
+    pub output_functions: &'static [(&'static str, &'static str)],
+    pub markers: Markers,
+    /// Whether its `logic` may submit, change the input tuple and have an `onProcess`.
+    pub custom_logic: bool,
+    pub expand: fn(&mut Invocation) -> Checked<()>,
+}
+
+impl Operator {
+    pub const MANY: usize = usize::MAX;
+
+    /// One port each way and nothing else, for a model to fill in what differs.
+    pub const BASIC: Operator = Operator {
+        namespace: "",
+        name: "",
+        doc: "",
+        inputs: 1..=1,
+        outputs: 1..=1,
+        parameters: &[],
+        output_functions: &[],
+        markers: Markers::Drop,
+        custom_logic: false,
+        expand: |_| Ok(()),
+    };
+}
+
+/// What becomes of window punctuation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Markers {
+    /// Those of the first input go to every output, unless the expansion has an `on marker` handler to do it.
+    Pass,
+    Drop,
+    /// The operator makes its own.
+    Make,
+}
+
+#[derive(Clone, Copy)]
+pub struct Parameter {
+    pub name: &'static str,
+    pub doc: &'static str,
+    pub mode: Mode,
+    /// Types and classes of types, as in `uint32|list<rstring>|floatingpoint`.
+    pub types: &'static str,
+    pub required: bool,
+    /// Whether it takes several values, separated by commas.
+    pub several: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// Known when compiling.
+    Constant,
+    Expression(Sees),
+    /// An attribute of an input port.
+    Attribute(usize),
+    /// One of these bare words.
+    Word(&'static [&'static str]),
+    /// Left unchecked, for the expansion to read with [`Invocation::written`].
+    Tree,
+}
+
+/// The input tuples that an expression may use. Its hole takes those, in the order of their ports.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sees {
+    Nothing,
+    Port(usize),
+    Every,
+}
+
+impl Parameter {
+    const fn new(name: &'static str, mode: Mode, types: &'static str, doc: &'static str) -> Parameter {
+        Parameter { name, doc, mode, types, required: false, several: false }
+    }
+
+    pub const fn constant(name: &'static str, types: &'static str, doc: &'static str) -> Parameter {
+        Parameter::new(name, Mode::Constant, types, doc)
+    }
+
+    /// An expression that uses no tuple, such as a file's name.
+    pub const fn setting(name: &'static str, types: &'static str, doc: &'static str) -> Parameter {
+        Parameter::new(name, Mode::Expression(Sees::Nothing), types, doc)
+    }
+
+    pub const fn expression(name: &'static str, sees: Sees, types: &'static str, doc: &'static str) -> Parameter {
+        Parameter::new(name, Mode::Expression(sees), types, doc)
+    }
+
+    pub const fn attribute(name: &'static str, port: usize, types: &'static str, doc: &'static str) -> Parameter {
+        Parameter::new(name, Mode::Attribute(port), types, doc)
+    }
+
+    pub const fn word(name: &'static str, words: &'static [&'static str], doc: &'static str) -> Parameter {
+        Parameter::new(name, Mode::Word(words), "", doc)
+    }
+
+    pub const fn tree(name: &'static str, doc: &'static str) -> Parameter {
+        Parameter::new(name, Mode::Tree, "", doc)
+    }
+
+    pub const fn required(self) -> Parameter {
+        Parameter { required: true, ..self }
+    }
+
+    pub const fn several(self) -> Parameter {
+        Parameter { several: true, ..self }
+    }
+
+    pub(super) fn accepts(&self, ty: Type) -> bool {
+        self.types
+            .split('|')
+            .any(|name| Class::named(name).map_or_else(|| ty.to_string() == name, |class| ty.is(class)))
+    }
+}

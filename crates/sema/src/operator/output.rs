@@ -1,0 +1,263 @@
+//! The `output` clause, and the calls of an operator's output functions inside it.
+
+use super::invocation::port_named;
+use super::{Hole, Invocation, Operator, Sees};
+use crate::body::{Body, Port};
+use crate::scope::Scope;
+use crate::{Checked, Reported, all};
+use splume_ir::{Expr, ExprKind, Function};
+use splume_syntax::{Diagnostic, Span, ast};
+use splume_types::{Attribute, Type};
+
+#[derive(Clone, Copy)]
+pub struct OutputRules {
+    /// The input tuples that assignments may use, and that unassigned attributes are copied from.
+    pub sees: Sees,
+    /// If set, the tuples are not at hand when the output is made: each use of one outside an output function
+    /// stands for a call of this one.
+    pub implied: Option<&'static str>,
+    /// A further tuple, which the hole takes after the inputs, and which unassigned attributes come from first.
+    pub rest: Option<Type>,
+    /// Whether an attribute that nothing gives a value gets its default. Otherwise that is an error.
+    pub defaults: bool,
+}
+
+impl OutputRules {
+    pub const PLAIN: OutputRules = OutputRules { sees: Sees::Every, implied: None, rest: None, defaults: false };
+}
+
+pub struct Outputs {
+    /// Makes the tuple, from the input tuples in sight (unless calls are implied), the `rest`, and each call's result.
+    pub build: Hole,
+    pub calls: Vec<OutputCall>,
+}
+
+#[derive(Clone)]
+pub struct OutputCall {
+    pub name: String,
+    /// Each takes the input tuples in sight.
+    pub arguments: Vec<Hole>,
+    pub ty: Type,
+    pub span: Span,
+}
+
+/// The calls found so far, and the parameter that stands for each one's result.
+pub(crate) struct OutputCalls {
+    operator: &'static Operator,
+    implied: Option<&'static str>,
+    calls: Vec<(OutputCall, Expr)>,
+}
+
+impl Invocation<'_, '_> {
+    fn assignments(&self, port: usize) -> &[ast::Expr] {
+        let entry =
+            self.written.assignments.iter().find(|entry| port_named(&self.site.outputs, &entry.name) == Some(port));
+        entry.map_or(&[], |entry| &entry.values)
+    }
+
+    /// The attributes of an output port that the `output` clause leaves out, as a tuple type.
+    pub fn unassigned(&self, port: usize) -> Type {
+        let assigned: Vec<_> =
+            self.assignments(port).iter().filter_map(|it| it.binding()).map(|(name, _)| name.text).collect();
+        let left =
+            self.site.outputs[port].ty.attributes().iter().filter(|attribute| !assigned.contains(&attribute.name));
+        Type::tuple(left.map(|attribute| (&attribute.name, attribute.ty)))
+    }
+
+    pub(super) fn set_copies(&mut self, port: usize, copies: Vec<Option<(usize, usize)>>) {
+        let node = self.node();
+        node.copies.resize(node.outputs.len(), Vec::new());
+        node.copies[port] = copies;
+    }
+
+    /// Checks the `output` clause for a port.
+    pub fn output(&mut self, port: usize, rules: OutputRules) -> Checked<Outputs> {
+        self.outputs_read.push(port);
+        let (assignments, inputs, output) =
+            (self.assignments(port).to_vec(), self.site.inputs.clone(), self.site.outputs[port].clone());
+        let operator = self.operator;
+        let mut body = self.body("output", &self.site.scope.clone());
+        body.see(&inputs, rules.sees);
+        if rules.implied.is_some() {
+            body.function.parameters.clear();
+        }
+        let rest = rules.rest.map(|ty| body.function.parameter("rest", ty, false));
+        body.output_calls = Some(OutputCalls { operator, implied: rules.implied, calls: Vec::new() });
+
+        let mut assigned: Vec<Option<Checked<Expr>>> = vec![None; output.ty.attributes().len()];
+        all(assignments.iter().map(|assignment| {
+            let Some((name, value)) = assignment.binding() else {
+                return Err(body.report(
+                    Diagnostic::error(assignment.span, "this is not an assignment").help("write `attribute = value`"),
+                ));
+            };
+            let (index, ty) = output
+                .ty
+                .attribute(&name.text)
+                .ok_or_else(|| body.no_attribute(output.ty, &format!("`{}`", output.names[0]), &name))?;
+            let value = body.expect(value, ty, &format!("the attribute `{}` is", name.text));
+            match assigned[index].replace(value) {
+                Some(_) => Err(body.report(
+                    Diagnostic::error(name.span, format!("`{}` is assigned twice", name.text))
+                        .help("remove one of the two"),
+                )),
+                None => Ok(()),
+            }
+        }))?;
+        let fields = all(assigned.into_iter().zip(output.ty.attributes()).map(|(value, attribute)| {
+            value.unwrap_or_else(|| {
+                body.unassigned(attribute, rest.as_ref(), rules.defaults, &output.names[0], output.span)
+            })
+        }))?;
+        let calls = body.output_calls.take().map(|found| found.calls).unwrap_or_default();
+        let copies = fields.iter().map(|field| body.copied_attribute(field, &calls, rules.implied)).collect();
+        let build = body.into_hole(Expr::new(ExprKind::Struct(fields), output.ty).at(output.span))?;
+        self.set_copies(port, copies);
+        Ok(Outputs { build, calls: calls.into_iter().map(|(call, _)| call).collect() })
+    }
+}
+
+fn same_local(a: &Expr, b: &Expr) -> bool {
+    matches!((&a.kind, &b.kind), (ExprKind::Local(a), ExprKind::Local(b)) if a == b)
+}
+
+impl Body<'_, '_> {
+    fn unassigned(
+        &mut self,
+        wanted: &Attribute,
+        rest: Option<&Expr>,
+        defaults: bool,
+        stream: &str,
+        span: Span,
+    ) -> Checked<Expr> {
+        let name = &wanted.name;
+        if let Some((rest, (index, _))) = rest.and_then(|rest| Some((rest, rest.ty.attribute(name)?))) {
+            return Ok(rest.clone().field(index));
+        }
+        let holders: Vec<_> =
+            self.ports.iter().filter(|port| port.tuple.ty.attribute(name).is_some()).cloned().collect();
+        let (problem, example) = match &holders[..] {
+            [] if defaults => return Ok(Expr::default_of(wanted.ty)),
+            [] => ("no input has one to copy".into(), "...".into()),
+            [port] => {
+                let value = self.attribute_of(port, name, span)?;
+                match self.promoted(&value, wanted.ty) {
+                    Some(value) => return Ok(value),
+                    None => (format!("the input's is {}", value.ty.with_article()), format!("({}){name}", wanted.ty)),
+                }
+            }
+            [first, ..] => ("several inputs have one".into(), format!("{}.{name}", first.names[0])),
+        };
+        let error =
+            Diagnostic::error(span, format!("the attribute `{name}` of `{stream}` is not assigned, and {problem}"));
+        Err(self.report(error.help(format!("add `output {stream} : {name} = {example};`"))))
+    }
+
+    fn copied_attribute(
+        &self,
+        field: &Expr,
+        calls: &[(OutputCall, Expr)],
+        implied: Option<&str>,
+    ) -> Option<(usize, usize)> {
+        match &field.kind {
+            ExprKind::Field(whole, index) => {
+                Some((self.ports.iter().find(|port| same_local(&port.tuple, whole))?.index, *index))
+            }
+            _ => {
+                calls
+                    .iter()
+                    .find(|(call, result)| same_local(result, field) && Some(&*call.name) == implied)?
+                    .0
+                    .arguments[0]
+                    .attribute
+            }
+        }
+    }
+
+    /// Checks something as a hole of its own that sees the same tuples. `check` gets the port's twin in it.
+    fn inner_hole(&mut self, check: impl FnOnce(&mut Body) -> Checked<Expr>) -> Checked<(Hole, Expr)> {
+        let mut inner =
+            Body::new(self.checker, Function::new(format!("{}.argument", self.function.name), self.node), &self.scope);
+        let ports = self
+            .ports
+            .iter()
+            .map(|port| Port { tuple: inner.function.parameter(&port.names[0], port.tuple.ty, false), ..port.clone() });
+        inner.ports = ports.collect();
+        let value = check(&mut inner)?;
+        Ok((inner.into_hole(value.clone())?, value))
+    }
+
+    fn result_of(&mut self, call: OutputCall) -> Checked<Expr> {
+        let calls = &mut self.output_calls.as_mut().ok_or(Reported)?.calls;
+        let same_attribute = |earlier: &OutputCall| matches!((&earlier.arguments[..], &call.arguments[..]), ([a], [b]) if a.attribute.is_some() && a.attribute == b.attribute);
+        if let Some((_, result)) =
+            calls.iter().find(|(earlier, _)| earlier.name == call.name && same_attribute(earlier))
+        {
+            return Ok(result.clone());
+        }
+        let result = self.function.parameter(&call.name, call.ty, false);
+        calls.push((call, result.clone()));
+        Ok(result)
+    }
+
+    /// An input tuple or one of its attributes, or the call that stands for it where the tuple is not at hand.
+    pub(crate) fn input_value(&mut self, value: Expr) -> Checked<Expr> {
+        let Some(name) = self.output_calls.as_ref().and_then(|found| found.implied) else { return Ok(value) };
+        let port = self.ports.iter().position(|port| same_local(&port.tuple, value.root())).ok_or(Reported)?;
+        let (argument, _) = self.inner_hole(|inner| {
+            let tuple = inner.ports[port].tuple.clone();
+            Ok(if let ExprKind::Field(_, index) = value.kind { tuple.field(index) } else { tuple })
+        })?;
+        Ok(self
+            .result_of(OutputCall { name: name.into(), arguments: vec![argument], ty: value.ty, span: value.span })?
+            .at(value.span))
+    }
+
+    pub(crate) fn output_function_names(&self) -> Vec<String> {
+        let functions = self.output_calls.iter().flat_map(|found| found.operator.output_functions);
+        functions.map(|(signature, _)| function_name(signature).into()).collect()
+    }
+
+    /// The result of a call, if it is one of an output function.
+    pub(crate) fn output_function(
+        &mut self,
+        path: &ast::Path,
+        written: &[ast::Expr],
+        expected: Option<Type>,
+        span: Span,
+    ) -> Checked<Option<Expr>> {
+        let functions = self
+            .output_calls
+            .as_ref()
+            .filter(|_| path.namespace.is_none())
+            .map_or(&[][..], |found| found.operator.output_functions);
+        let named = functions.iter().filter(|(signature, _)| function_name(signature) == path.name);
+        let signatures = all(named.map(|(signature, _)| self.checker.parse_signature(signature)))?;
+        if signatures.is_empty() {
+            return Ok(None);
+        }
+        let checked = all(written.iter().map(|argument| self.inner_hole(|inner| inner.expr(argument, None))))?;
+        let (arguments, values): (Vec<_>, Vec<_>) = checked.into_iter().unzip();
+        let types: Vec<_> = arguments.iter().map(|argument| argument.ty).collect();
+        let home = Scope::of_file(&self.checker.world.files[0], None);
+        for signature in &signatures {
+            if let Some(matched) =
+                self.checker.settle(signature, &home, &types, expected)?.filter(|matched| matched.parameters == types)
+            {
+                return self
+                    .result_of(OutputCall { name: path.name.clone(), arguments, ty: matched.result, span })
+                    .map(Some);
+            }
+        }
+        Err(self.no_overload(
+            &path.name,
+            &signatures.iter().map(|signature| signature.span).collect::<Vec<_>>(),
+            &values,
+            span,
+        ))
+    }
+}
+
+fn function_name(signature: &str) -> &str {
+    signature.split('(').next().and_then(|head| head.rsplit(' ').next()).unwrap_or_default()
+}
