@@ -1,0 +1,68 @@
+//! Runs a plan on timely dataflow: order, flow control, timers and checkpoints.
+//!
+//! Each instance of a region is a task: a fiber that is pinned to a worker. Timely gives the workers, carries the
+//! messages between them, and tells when no work is left anywhere. Nothing here knows a particular operator.
+
+mod batch;
+mod control;
+mod layout;
+mod message;
+mod task;
+mod transport;
+mod worker;
+
+pub use control::{Control, Progress};
+
+use splume_ir::{IdVec, NodeId};
+use splume_jit::Compiled;
+use splume_plan::{Plan, RegionId};
+use splume_syntax::{Diagnostic, Span};
+use std::sync::Arc;
+
+/// A plan with its machine code.
+pub struct Job {
+    pub plan: Plan,
+    pub code: IdVec<RegionId, Arc<Compiled>>,
+}
+
+#[derive(Clone)]
+pub struct Options {
+    /// As many as the plan was made for.
+    pub workers: usize,
+    pub control: Arc<Control>,
+    /// Set if the process ends with the job, so that state need not be freed.
+    pub leak_state: bool,
+    /// Takes warnings, on any thread.
+    pub report: Arc<dyn Fn(Diagnostic) + Send + Sync>,
+}
+
+/// Runs a job until it ends, is stopped or fails. What it had produced is written out in each case.
+pub fn run(job: Arc<Job>, options: Options) -> Result<(), Diagnostic> {
+    let layout = Arc::new(layout::Layout::of(&job.plan, options.workers));
+    let shared = job.clone();
+    let failure =
+        transport::execute(layout.workers, move |transport| worker::run(&shared, &layout, &options, transport));
+    failure.map_or(Ok(()), |failure| Err(job.describe(&failure)))
+}
+
+impl Job {
+    fn describe(&self, failure: &message::Failure) -> Diagnostic {
+        let site = failure.site.map(|(region, site)| self.code[RegionId(region)].site(site));
+        let Some(node) = failure.operator.and_then(|operator| self.plan.program.nodes.get(operator as usize)) else {
+            return Diagnostic::error(site.unwrap_or(Span::NONE), &failure.message);
+        };
+        let message = format!(
+            "{} (in the {} `{}`)",
+            failure.message,
+            node.kind,
+            self.operator_name(failure.operator.unwrap_or(0))
+        );
+        Diagnostic::error(site.unwrap_or(node.span), message)
+    }
+
+    /// An operator's name as the user knows it, which all its stages share.
+    fn operator_name(&self, operator: u32) -> &str {
+        let name = self.plan.program.nodes.get(usize::from(NodeId(operator))).map_or("", |node| &node.name);
+        name.split(':').next().unwrap_or(name)
+    }
+}

@@ -1,0 +1,176 @@
+//! The services that a task gives to its code.
+
+use super::{Halt, SLICE, Step, Task};
+use splume_ir::{NodeId, TimerId};
+use splume_jit::Instance;
+use splume_syntax::{Diagnostic, Severity, Span};
+use splume_value::{Context, Fault, Flow, Host, Lanes, Point, clock};
+use std::rc::{Rc, Weak};
+use std::task::Waker;
+
+/// How long a firing may go on after the job began to stop, in seconds.
+const GRACE: f64 = 1.0;
+/// An operator's first warnings are all shown, and after them one in each interval.
+const FREE_WARNINGS: u64 = 20;
+const WARNING_INTERVAL: f64 = 10.0;
+
+/// How much fuel the code gets between polls. It is adjusted so that they come a few times in each slice.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Pace {
+    fuel: i64,
+    last_poll: f64,
+    /// Whether a source's loop has had its one chance to see `isShutdown()`.
+    warned: bool,
+}
+
+impl Task {
+    fn instance(&self) -> Option<Rc<Instance>> {
+        self.instance.get().and_then(Weak::upgrade)
+    }
+
+    /// Does the task's other work between two rounds of a source's loop.
+    fn safe_point(&self, instance: &Instance) -> Step {
+        loop {
+            while self.serve(instance)? && self.is_held_back() {}
+            if self.is_stopping() || !self.is_held_back() {
+                return self.share_worker(instance);
+            }
+            self.rest(instance)?;
+        }
+    }
+
+    /// The fault that unwinds generated code for something that happened in the engine.
+    fn unwind(&self, halt: Halt) -> Fault {
+        match halt {
+            Halt::Abandoned => Fault::stopped(),
+            Halt::Failed(failure) => {
+                self.shared.stop(Some(failure));
+                Fault::stopped()
+            }
+        }
+    }
+
+    fn tell(&self, operator: u32, diagnostic: impl FnOnce() -> Diagnostic) {
+        let (mut warnings, now) = (self.warnings.borrow_mut(), clock::now());
+        let (count, last) = warnings.entry(operator).or_default();
+        *count += 1;
+        if *count <= FREE_WARNINGS || now - *last >= WARNING_INTERVAL {
+            *last = now;
+            let shown = Diagnostic { severity: Severity::Warning, ..diagnostic() };
+            (self.shared.options.report)(match *count >= FREE_WARNINGS {
+                true => shown.help(format!(
+                    "this is warning {count} of this operator; only one every {WARNING_INTERVAL} s is shown now"
+                )),
+                false => shown,
+            });
+        }
+    }
+
+    pub(super) fn report_suppressed(&self) {
+        for (operator, (count, _)) in self.warnings.borrow().iter().filter(|(_, (count, _))| *count > FREE_WARNINGS) {
+            let message = format!("`{}` had {count} warnings in all", self.operator_name(*operator));
+            (self.shared.options.report)(Diagnostic::note(Span::NONE, message));
+        }
+    }
+}
+
+impl Host for Task {
+    fn poll(&self, cx: &Context, point: Point) -> Result<(), Fault> {
+        let (mut pace, now) = (self.paces[point as usize].get(), clock::now());
+        pace.fuel = if now - pace.last_poll < SLICE / 4.0 { (2 * pace.fuel + 1).min(1 << 16) } else { pace.fuel / 4 };
+        match (self.instance(), point) {
+            (Some(instance), Point::Safe) => self.safe_point(&instance),
+            (Some(instance), Point::Busy) => self.share_worker(&instance),
+            (None, _) => Ok(self.wait(Some(0.0))),
+        }
+        .map_err(|halt| self.unwind(halt))?;
+        // If inner loops take the time, the source's own loop is to stop at its very next round.
+        cx.refuel(Point::Safe, 0);
+        cx.refuel(point, if self.is_stopping() && point == Point::Safe { 0 } else { pace.fuel });
+        pace.last_poll = clock::now();
+        if let Some(since) = self.shared.stopping.get() {
+            if point == Point::Safe && std::mem::replace(&mut pace.warned, true) {
+                self.stopped_safely.set(true);
+                return Err(Fault::stopped());
+            } else if now - since > GRACE {
+                return Err(Fault::stopped());
+            }
+        }
+        self.paces[point as usize].set(pace);
+        Ok(())
+    }
+
+    fn sleep(&self, cx: &Context, seconds: f64) -> Result<(), Fault> {
+        let until = clock::now() + seconds;
+        if let Some(instance) = self.instance() {
+            self.flush(&instance).map_err(|halt| self.unwind(halt))?;
+        }
+        while clock::now() < until && !self.is_stopping() {
+            self.wait(Some(until));
+        }
+        cx.refuel(Point::Safe, 0);
+        Ok(())
+    }
+
+    fn set_timer(&self, timer: u32, at: f64) {
+        self.timers.set(TimerId(timer), at);
+    }
+
+    fn waker(&self, timer: u32) -> Waker {
+        self.timers.waker(TimerId(timer))
+    }
+
+    fn set_flow(&self, operator: u32, port: u32, flow: Flow) {
+        let mut flows = self.flows.borrow_mut();
+        _ = if flow == Flow::Open { flows.remove(&(operator, port)) } else { flows.insert((operator, port), flow) };
+    }
+
+    fn progress(&self, rows: u64, bytes: u64, bytes_to_come: u64) {
+        self.shared.options.control.count([rows, bytes, bytes_to_come]);
+    }
+
+    fn ended(&self, operator: u32) {
+        self.timers.cancel(|timer| self.shared.job.plan.program.timers[timer].operator == NodeId(operator));
+        self.flows.borrow_mut().retain(|(owner, _), _| *owner != operator);
+    }
+
+    fn reserve(&self, _cx: &Context, outlet: u32, key_hash: u32, size: usize) -> Result<*mut u8, Fault> {
+        self.reserve_row(outlet as usize, key_hash, size)
+    }
+
+    fn attach(&self, write: &mut dyn FnMut(&mut Vec<u8>)) -> usize {
+        let mut outbox = self.outbox.borrow_mut();
+        let offset = outbox.side().len();
+        write(outbox.side());
+        offset
+    }
+
+    fn is_shutting_down(&self) -> bool {
+        self.is_stopping()
+    }
+
+    fn shut_down(&self) {
+        self.shared.stop(None);
+        self.instance().inspect(|instance| instance.context().refuel(Point::Safe, 0));
+    }
+
+    fn lanes(&self) -> Lanes {
+        self.layout().lanes.clone()
+    }
+
+    fn operator_name(&self, operator: u32) -> String {
+        self.shared.job.operator_name(operator).into()
+    }
+
+    fn warn(&self, operator: u32, message: &str) {
+        self.tell(operator, || {
+            Diagnostic::warning(Span::NONE, format!("{message} (in `{}`)", self.operator_name(operator)))
+        });
+    }
+
+    fn caught(&self, failure: &splume_value::Failure) {
+        self.tell(failure.operator.unwrap_or(Context::NO_OPERATOR), || {
+            self.shared.job.describe(&self.failure(failure)).help("`@catch` abandons this tuple, and the job goes on")
+        });
+    }
+}

@@ -1,0 +1,178 @@
+//! A task's outgoing links: batching, and the credit that keeps memory bounded.
+//!
+//! Past a link's window the task starts no new firing. Only a firing that goes far beyond it waits in the middle, so
+//! that state can nearly always be saved while a consumer stalls.
+
+use super::Task;
+use crate::batch::{Builder, End};
+use crate::layout::TaskLayout;
+use crate::message::Message;
+use splume_plan::{Pick, Region, Role};
+use splume_value::Fault;
+
+/// A batch leaves at this size, or sooner when its task has nothing more to do.
+const FULL: usize = 128 << 10;
+/// The weight of batches that may be on their way or waiting on one link.
+pub(super) const WINDOW: usize = 1 << 20;
+const HARD_LIMIT: usize = 8 * WINDOW;
+
+pub(super) struct Outbox {
+    role: Role,
+    builders: Vec<Builder>,
+    unacknowledged: Vec<usize>,
+    /// For each outlet, whose turn it is.
+    turns: Vec<usize>,
+    /// The builder of the row last reserved.
+    current: usize,
+    parcel: u64,
+    position: u32,
+}
+
+impl Outbox {
+    pub(super) fn new(layout: &TaskLayout, region: &Region) -> Outbox {
+        let (links, turns) = (layout.outbound.len(), vec![0; region.outlets.len()]);
+        let builders = (0..links).map(|_| Builder::default()).collect();
+        Outbox {
+            role: region.role,
+            builders,
+            unacknowledged: vec![0; links],
+            turns,
+            current: 0,
+            parcel: 0,
+            position: 0,
+        }
+    }
+
+    fn is_over(&self, limit: usize) -> bool {
+        match self.role {
+            Role::Dealer => self.unacknowledged.iter().all(|weight| *weight >= limit / 2),
+            _ => self.unacknowledged.iter().any(|weight| *weight >= limit),
+        }
+    }
+
+    pub(super) fn is_blocked(&self) -> bool {
+        self.is_over(WINDOW)
+    }
+
+    pub(super) fn position(&self) -> u32 {
+        self.position
+    }
+
+    /// In a stage of a split, says what the rows that follow come of.
+    #[inline]
+    pub(super) fn follow(&mut self, parcel: u64, position: u32) {
+        (self.parcel, self.position) = (parcel, position);
+    }
+
+    pub(super) fn side(&mut self) -> &mut Vec<u8> {
+        &mut self.builders[self.current].side
+    }
+}
+
+impl Task {
+    #[inline]
+    pub(super) fn reserve_row(&self, outlet: usize, key_hash: u32, size: usize) -> Result<*mut u8, Fault> {
+        let (target, links) = (&self.region().outlets[outlet], &self.layout().outlets[outlet]);
+        let mut outbox = self.outbox.borrow_mut();
+        let link = match target.pick {
+            // A dealer picks the receiver when the parcel is complete.
+            _ if links.len() == 1 || outbox.role == Role::Dealer => links.start,
+            Pick::Hash => links.start + crate::layout::owner(key_hash, links.len()),
+            Pick::Next => {
+                let turn = outbox.turns[outlet];
+                outbox.turns[outlet] = if turn + 1 == links.len() { 0 } else { turn + 1 };
+                links.start + turn
+            }
+        };
+        if outbox.builders[link].len() >= FULL {
+            drop(outbox);
+            self.make_room(link)?;
+            outbox = self.outbox.borrow_mut();
+        }
+        outbox.current = link;
+        outbox.position += u32::from(outbox.role == Role::Stateless);
+        let position = outbox.position;
+        Ok(outbox.builders[link].add(target.inlet, position, size).as_mut_ptr())
+    }
+
+    #[cold]
+    fn make_room(&self, link: usize) -> Result<(), Fault> {
+        match self.region().role {
+            Role::Stateless | Role::Dealer => self.send_all(End::Part),
+            _ => self.send(link, End::Nothing),
+        }
+        while self.outbox.borrow().is_over(HARD_LIMIT) {
+            if self.shared.closing.get() {
+                return Err(Fault::stopped());
+            }
+            // The consumer may be waiting for something that is buffered for another.
+            self.send_waiting();
+            self.wait(None);
+        }
+        Ok(())
+    }
+
+    fn send(&self, builder: usize, mut end: End) {
+        let outbox = &mut *self.outbox.borrow_mut();
+        let (mut position, parcel) = (builder, outbox.parcel);
+        if outbox.role == Role::Dealer {
+            let count = outbox.builders.len();
+            position = (0..count)
+                .map(|step| (step + parcel as usize) % count)
+                .min_by_key(|link| outbox.unacknowledged[*link])
+                .unwrap_or(0);
+            outbox.parcel += 1;
+            end = if let End::Failure(..) = end { end } else { End::Parcel };
+        }
+        let (id, batch) = (self.layout().outbound[position], outbox.builders[builder].take(parcel, end));
+        let link = &self.shared.layout.links[id];
+        outbox.unacknowledged[position] += if link.back { 0 } else { batch.weight() };
+        match link.to == self.id {
+            true => self.inbox.borrow_mut().push(link.positions.1, batch, self),
+            false => self.shared.post(self.shared.layout.tasks[link.to].worker, Message::Batch(id.0, batch)),
+        }
+    }
+
+    /// In a stage of a split, tells every receiver what is complete.
+    pub(super) fn send_all(&self, end: End) {
+        let builders = if self.region().role == Role::Dealer { 1 } else { self.layout().outbound.len() };
+        (0..builders).for_each(|builder| self.send(builder, end.clone()));
+    }
+
+    fn send_from(&self, least: usize) {
+        if !self.region().is_on_every_worker() {
+            for builder in 0..self.layout().outbound.len() {
+                if self.outbox.borrow().builders[builder].len() >= least {
+                    self.send(builder, End::Nothing);
+                }
+            }
+        }
+    }
+
+    /// Hands this task what it has sent round a loop to itself, without waiting for the end of its turn.
+    pub(super) fn send_loop(&self) {
+        for (builder, id) in self.layout().outbound.iter().enumerate() {
+            let link = &self.shared.layout.links[*id];
+            if link.to == self.id && self.outbox.borrow().builders[builder].len() > 0 {
+                self.send(builder, End::Nothing);
+            }
+        }
+    }
+
+    pub(super) fn send_full(&self) {
+        self.send_from(FULL / 2);
+    }
+
+    pub(super) fn send_waiting(&self) {
+        self.send_from(1);
+    }
+
+    pub(crate) fn credit(&self, link: usize, weight: usize) {
+        let mut outbox = self.outbox.borrow_mut();
+        let was_blocked = outbox.is_blocked();
+        outbox.unacknowledged[link] -= weight;
+        if was_blocked {
+            self.wake();
+        }
+    }
+}

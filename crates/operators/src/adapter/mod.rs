@@ -1,0 +1,8 @@
+//! Operators that read and write bytes: files, sockets and formats.
+
+use splume_sema::Operator;
+use splume_value::native::Library;
+
+pub(crate) const OPERATORS: &[&Operator] = &[];
+
+pub(crate) const LIBRARIES: &[&Library] = &[];

@@ -1,0 +1,28 @@
+//! The standard toolkit. Each operator is one file: its model, and its expansion to core code.
+//!
+//! Nothing here knows Cranelift or timely. State, checkpoints and splitting over workers come with the engine.
+
+mod adapter;
+
+mod basic;
+
+mod flow;
+
+mod relational;
+
+use splume_sema::Operator;
+use splume_value::native::Library;
+
+pub fn operators() -> Vec<&'static Operator> {
+    [adapter::OPERATORS, basic::OPERATORS, flow::OPERATORS, relational::OPERATORS].concat()
+}
+
+/// The functions that the expansions call, beyond the built-in ones.
+pub fn libraries() -> Vec<&'static Library> {
+    [adapter::LIBRARIES, flow::LIBRARIES, relational::LIBRARIES].concat()
+}
+
+/// One piece of core code for each item, joined.
+fn each<T>(items: impl IntoIterator<Item = T>, piece: impl FnMut(T) -> String) -> String {
+    items.into_iter().map(piece).collect::<Vec<_>>().join("\n")
+}

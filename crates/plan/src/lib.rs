@@ -1,0 +1,110 @@
+//! Graph to regions. A region is a subgraph that one worker runs depth first, as one piece of machine code.
+//!
+//! The planner knows no particular operator: it reads what each node declares, and what its code touches.
+
+mod explain;
+mod order;
+mod regions;
+mod wiring;
+
+use splume_ir::{Facts, FunctionId, IdVec, NodeId, ParallelId, Program, Queue, Signal, StateId, TimerId};
+use splume_syntax::Diagnostic;
+use splume_value::native::Library;
+
+splume_ir::ids!(RegionId);
+
+pub struct Plan {
+    /// With the bodies of the `submit` functions written.
+    pub program: Program,
+    pub facts: IdVec<FunctionId, Facts>,
+    /// Each comes after all that feed it, but for back edges.
+    pub regions: IdVec<RegionId, Region>,
+    /// Why each operator runs where it does.
+    pub reasons: IdVec<NodeId, String>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    pub workers: usize,
+    /// Must have the engine's services.
+    pub libraries: &'a [&'static Library],
+}
+
+#[derive(Default)]
+pub struct Region {
+    pub nodes: Vec<NodeId>,
+    pub role: Role,
+    /// The `@parallel` regions around it, outermost first. It has an instance for each combination of channels.
+    pub parallels: Vec<ParallelId>,
+    /// Whether the user asked for it to run beside its producers and not on their worker.
+    pub apart: bool,
+    pub states: Vec<StateId>,
+    /// The functions that the engine calls. Everything below names them by their position here.
+    pub entries: Vec<FunctionId>,
+    /// Gives the state its first values.
+    pub initialise: usize,
+    pub start: usize,
+    /// A source's body, and what to call if that returns by itself.
+    pub process: Option<(usize, usize)>,
+    pub timers: Vec<(TimerId, usize)>,
+    pub inlets: Vec<Inlet>,
+    pub outlets: Vec<Outlet>,
+}
+
+/// A region's part in a split that keeps the order of one worker.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    #[default]
+    Whole,
+    /// Deals numbered parcels of its output to the next stage.
+    Dealer,
+    /// An instance on each worker takes whole parcels.
+    Stateless,
+    /// An instance on each worker takes the rows of its keys, in their order.
+    Keyed,
+    /// Takes all rows in their order.
+    Collector,
+}
+
+/// One signal of one input port, as it arrives from another region.
+pub struct Inlet {
+    pub entry: usize,
+    /// The bytes of its row.
+    pub size: usize,
+    pub node: NodeId,
+    pub port: usize,
+    pub signal: Signal,
+    pub queue: Option<Queue>,
+}
+
+pub struct Outlet {
+    pub region: RegionId,
+    pub inlet: usize,
+    pub pick: Pick,
+    /// Whether it closes a cycle. Such a channel never makes its sender wait.
+    pub back: bool,
+}
+
+/// Which instance of the receiving region a row goes to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pick {
+    /// Each in turn. A broadcast is one row for each.
+    Next,
+    /// By the hash that comes with the row.
+    Hash,
+}
+
+impl Region {
+    pub fn is_on_every_worker(&self) -> bool {
+        matches!(self.role, Role::Stateless | Role::Keyed)
+    }
+}
+
+/// The errors are demands on placement that contradict each other.
+pub fn plan(mut program: Program, options: Options) -> Result<Plan, Vec<Diagnostic>> {
+    let order = order::Order::of(&program);
+    let layout = regions::Layout::of(&program, &order);
+    let reasons = layout.reasons.clone();
+    let regions = wiring::wire(&mut program, &order, layout, options);
+    Ok(Plan { facts: program.facts(), program, regions, reasons })
+}

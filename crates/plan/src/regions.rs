@@ -1,0 +1,68 @@
+//! Fusion: an operator joins the region that feeds it, unless something demands a channel between them.
+
+use crate::order::Order;
+use crate::{Region, RegionId};
+use splume_ir::{IdVec, Node, NodeId, Program};
+
+pub(crate) struct Layout {
+    /// With their nodes, and nothing wired yet.
+    pub regions: IdVec<RegionId, Region>,
+    pub home: IdVec<NodeId, RegionId>,
+    pub reasons: IdVec<NodeId, String>,
+}
+
+impl Layout {
+    pub(crate) fn of(program: &Program, order: &Order) -> Layout {
+        let (home, reasons) = (program.nodes.map(|_| RegionId(0)), program.nodes.map(|_| String::new()));
+        let mut layout = Layout { regions: IdVec::default(), home, reasons };
+        for &id in &order.nodes {
+            let node = &program.nodes[id];
+            let mut feeders: Vec<_> =
+                order.entering(id).filter(|edge| !edge.back).map(|edge| layout.home[edge.from.node]).collect();
+            feeders.dedup();
+            layout.home[id] = match layout.reason_to_head(program, node, &feeders) {
+                None => feeders[0],
+                Some((reason, apart)) => {
+                    layout.reasons[id] = format!("heads a region: {reason}");
+                    layout.regions.push(Region {
+                        parallels: node.placement.parallels.clone(),
+                        apart,
+                        ..Region::default()
+                    })
+                }
+            };
+            layout.regions[layout.home[id]].nodes.push(id);
+        }
+        layout
+    }
+
+    /// Why a node cannot join the region of its feeders, and whether that is because the user wants them apart.
+    fn reason_to_head(&self, program: &Program, node: &Node, feeders: &[RegionId]) -> Option<(&'static str, bool)> {
+        let region = match feeders {
+            [] => return Some(("it is a source", false)),
+            [one] => &self.regions[*one],
+            _ => return Some(("several regions feed it", false)),
+        };
+        // The stages of one operator have its place in the source, and are not kept apart from each other.
+        let others =
+            || region.nodes.iter().map(|member| &program.nodes[*member]).filter(|member| !is_stage_of(node, member));
+        let excludes = |other: &Node| {
+            other.placement.exlocated.iter().any(|(tag, _)| node.placement.exlocated.iter().any(|own| own.0 == *tag))
+        };
+        if region.parallels != node.placement.parallels {
+            Some(("a parallel region starts or ends here", false))
+        } else if node.inputs.iter().any(|input| input.queue.is_some()) {
+            Some(("it has a threaded port", true))
+        } else if others().next().is_some_and(|first| first.placement.isolated.or(node.placement.isolated).is_some()) {
+            Some(("it or its producer is isolated", true))
+        } else if !node.placement.exlocated.is_empty() && others().any(excludes) {
+            Some(("it is exlocated from an operator before it", true))
+        } else {
+            node.waits.then_some(("it may make an input wait", false))
+        }
+    }
+}
+
+fn is_stage_of(node: &Node, first: &Node) -> bool {
+    node.name.strip_prefix(&first.name).is_some_and(|stage| stage.starts_with(':'))
+}

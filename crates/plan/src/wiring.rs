@@ -1,0 +1,292 @@
+//! Writes the code between operators: what `submit` does, and how final punctuation is counted and passed on.
+
+use crate::order::{Edge, Order};
+use crate::regions::Layout;
+use crate::{Inlet, Options, Outlet, Pick, Region, RegionId};
+use splume_ir::{
+    BinaryOp, Ending, Expr, ExprKind, Function, FunctionId, IdVec, Local, NodeId, Prim, Program, Route, Signal,
+    Signals, State, Stmt, Stream, UnaryOp,
+};
+use splume_types::Type;
+use splume_value::native::Types;
+use std::collections::HashMap;
+
+struct Wiring<'a> {
+    program: &'a mut Program,
+    order: &'a Order,
+    layout: Layout,
+    /// What to call when a signal reaches an input port.
+    arrivals: IdVec<NodeId, Vec<Signals<FunctionId>>>,
+    /// Each node's flag, for those that something could still run after their end.
+    ended: HashMap<NodeId, Expr>,
+    inlets: HashMap<(RegionId, NodeId, usize, Signal), usize>,
+    tell_ended: Stmt,
+}
+
+pub(crate) fn wire(program: &mut Program, order: &Order, layout: Layout, options: Options) -> IdVec<RegionId, Region> {
+    let service =
+        options.libraries.iter().flat_map(|library| library.natives).find(|native| native.name() == "operatorEnded");
+    let service = service.and_then(|native| native.at(Types { arguments: Vec::new(), result: Type::void() }));
+    let tell_ended = Stmt::Expr(Expr::new(
+        ExprKind::Native(service.expect("the engine's services are linked"), Vec::new()),
+        Type::void(),
+    ));
+    let mut wiring = Wiring {
+        program,
+        order,
+        layout,
+        arrivals: IdVec::default(),
+        ended: HashMap::new(),
+        inlets: HashMap::new(),
+        tell_ended,
+    };
+    for node in wiring.program.nodes.ids() {
+        wiring.inputs(node);
+    }
+    for node in wiring.program.nodes.ids() {
+        wiring.outputs(node);
+    }
+    for (id, state) in wiring.program.states.entries() {
+        wiring.layout.regions[wiring.layout.home[state.operator]].states.push(id);
+    }
+    for region in wiring.layout.regions.ids() {
+        wiring.entries(region);
+    }
+    wiring.layout.regions
+}
+
+fn call(function: FunctionId, payload: &Option<Expr>) -> Stmt {
+    Stmt::call(function, payload.iter().cloned().collect())
+}
+
+/// Counts one more, and leaves the function until there have been `total`.
+fn count_to(counter: Expr, total: usize) -> [Stmt; 2] {
+    let int = |n| Expr::int(n, Type::int32());
+    let step = Stmt::Assign(counter.clone(), counter.clone().binary(BinaryOp::Add, int(1)));
+    [step, leave_if(counter.binary(BinaryOp::NotEqual, int(total as i64)))]
+}
+
+fn leave_if(condition: Expr) -> Stmt {
+    Stmt::If(condition, vec![Stmt::Return(None)], Vec::new())
+}
+
+impl Wiring<'_> {
+    /// A variable of the engine's own. Its name starts with `#`, which no other can.
+    fn state(&mut self, operator: NodeId, name: &str, ty: Type) -> Expr {
+        let id = self.program.states.push(State {
+            name: format!("#{name}"),
+            ty,
+            mutable: true,
+            operator,
+            initialiser: None,
+        });
+        self.program.state(id)
+    }
+
+    fn function(&mut self, node: NodeId, purpose: &str, body: Vec<Stmt>) -> FunctionId {
+        self.program.functions.push(Function {
+            body,
+            ..Function::new(format!("{}.{purpose}", self.program.nodes[node].name), Some(node))
+        })
+    }
+
+    fn payload(&self, function: FunctionId) -> Option<Expr> {
+        let function = &self.program.functions[function];
+        function.parameters.first().map(|local| Expr::new(ExprKind::Local(*local), function.locals[*local].ty))
+    }
+
+    fn guarded(&self, node: NodeId, body: Vec<Stmt>) -> Vec<Stmt> {
+        if self.program.nodes[node].catches && !body.is_empty() { vec![Stmt::Catch(body)] } else { body }
+    }
+
+    /// Marks a node as ended.
+    fn end(&self, node: NodeId) -> Vec<Stmt> {
+        let flag = self.ended.get(&node).map(|ended| Stmt::Assign(ended.clone(), Expr::boolean(true)));
+        flag.into_iter().chain([self.tell_ended.clone()]).collect()
+    }
+
+    /// What follows the end of a node's inputs, or of its body.
+    fn finish(&self, id: NodeId) -> Vec<Stmt> {
+        let node = &self.program.nodes[id];
+        let finals = node.outputs.iter().map(|output| call(output.submit[Signal::Final], &None));
+        match node.ending {
+            Ending::Manual if !node.outputs.is_empty() => Vec::new(),
+            _ => finals.chain(self.end(id).into_iter().filter(|_| self.ended.contains_key(&id))).collect(),
+        }
+    }
+
+    /// How many instances of an edge's producer feed each instance of its consumer, or how many it feeds.
+    fn fan(&self, near: NodeId, far: NodeId) -> usize {
+        let [near, far] = [near, far].map(|node| &self.program.nodes[node].placement.parallels);
+        let shared = near.iter().zip(far).take_while(|(a, b)| a == b).count();
+        far[shared..].iter().map(|parallel| self.program.parallels[*parallel].width as usize).product()
+    }
+
+    fn inputs(&mut self, id: NodeId) {
+        let node = self.program.nodes[id].clone();
+        let has_timers = self.program.timers.iter().any(|timer| timer.operator == id);
+        if has_timers
+            || node.on_start.or(node.on_process).is_some()
+            || node.inputs.is_empty()
+            || node.ending != Ending::Automatic
+        {
+            let ended = self.state(id, "ended", Type::boolean());
+            self.ended.insert(id, ended);
+        }
+        let ports_ended = (node.inputs.len() > 1).then(|| self.state(id, "ports", Type::int32()));
+        let mut arrivals = Vec::new();
+        for (port, input) in node.inputs.iter().enumerate() {
+            arrivals.push(Signals(Signal::ALL.map(|signal| {
+                let function =
+                    self.program.signal_function(&format!("arrive.{}.{port}", node.name), signal, input.ty, Some(id));
+                let payload = self.payload(function);
+                let mut body =
+                    self.guarded(id, input.handlers[signal].iter().map(|handler| call(*handler, &payload)).collect());
+                if signal == Signal::Final {
+                    let senders = self
+                        .order
+                        .entering(id)
+                        .filter(|edge| edge.port == port)
+                        .map(|edge| self.fan(id, edge.from.node))
+                        .sum();
+                    if senders > 1 {
+                        body.splice(0..0, count_to(self.state(id, &format!("finals{port}"), Type::int32()), senders));
+                    }
+                    body.extend(ports_ended.iter().flat_map(|counter| count_to(counter.clone(), node.inputs.len())));
+                    body.extend(self.finish(id));
+                }
+                self.program.functions[function].body = body;
+                function
+            })));
+        }
+        self.arrivals.push(arrivals);
+    }
+
+    fn outputs(&mut self, id: NodeId) {
+        let node = self.program.nodes[id].clone();
+        let ports_closed = (node.ending != Ending::Automatic).then(|| self.state(id, "closed", Type::int32()));
+        for (port, output) in node.outputs.iter().enumerate() {
+            let closed = ports_closed.as_ref().map(|_| self.state(id, &format!("closed{port}"), Type::boolean()));
+            for signal in Signal::ALL {
+                let (function, mut body) = (output.submit[signal], Vec::new());
+                if let Some(closed) =
+                    closed.clone().filter(|_| signal == Signal::Final || node.ending == Ending::MaybeEarly)
+                {
+                    body.push(leave_if(closed.clone()));
+                    body.extend((signal == Signal::Final).then(|| Stmt::Assign(closed, Expr::boolean(true))));
+                }
+                for edge in self.order.leaving(id).filter(|edge| edge.from == Stream { node: id, port }) {
+                    body.push(self.deliver(edge, signal, function));
+                }
+                if let Some(counter) = ports_closed.clone().filter(|_| signal == Signal::Final) {
+                    body.extend(count_to(counter, node.outputs.len()).into_iter().chain(self.end(id)));
+                    self.program.functions[function].operator = Some(id);
+                }
+                self.program.functions[function].body = body;
+            }
+        }
+    }
+
+    /// The statement in the function `submit` that takes its signal along an edge.
+    fn deliver(&mut self, edge: &Edge, signal: Signal, submit: FunctionId) -> Stmt {
+        let (from, to) = (self.layout.home[edge.from.node], self.layout.home[edge.to]);
+        let (arrival, payload) = (self.arrivals[edge.to][edge.port][signal], self.payload(submit));
+        if from == to && !edge.back {
+            return call(arrival, &payload);
+        }
+        let entered =
+            self.program.nodes[edge.to].placement.parallels.last().filter(|_| self.fan(edge.from.node, edge.to) > 1);
+        let route = entered.and_then(|parallel| {
+            self.program.parallels[*parallel].routes.iter().find(|(stream, _)| *stream == edge.from)
+        });
+        let route = if signal == Signal::Tuple {
+            route.map_or(Route::RoundRobin, |(_, route)| route.clone())
+        } else {
+            Route::Broadcast
+        };
+        let inlet = self.inlet(to, edge, signal, arrival);
+        let send = self.send(from, Outlet { region: to, inlet, pick: Pick::Next, back: edge.back }, payload, &route);
+        match self.fan(edge.from.node, edge.to) {
+            copies @ 2.. if route == Route::Broadcast => self.repeat(submit, copies, send),
+            _ => send,
+        }
+    }
+
+    /// The inlet by which a signal for an edge's port enters a region, to be handed to `function`.
+    fn inlet(&mut self, region: RegionId, edge: &Edge, signal: Signal, function: FunctionId) -> usize {
+        let input = &self.program.nodes[edge.to].inputs[edge.port];
+        *self.inlets.entry((region, edge.to, edge.port, signal)).or_insert_with(|| {
+            let (region, size) = (&mut self.layout.regions[region], signal.payload(input.ty).map_or(0, Type::size));
+            let entry = add_entry(region, function);
+            region.inlets.push(Inlet { entry, size, node: edge.to, port: edge.port, signal, queue: input.queue });
+            region.inlets.len() - 1
+        })
+    }
+
+    fn send(&mut self, from: RegionId, mut outlet: Outlet, payload: Option<Expr>, route: &Route) -> Stmt {
+        let mut operands = vec![payload.unwrap_or_else(Expr::void)];
+        if let Route::Key(attributes) = route {
+            let fields: Vec<_> = attributes.iter().map(|index| operands[0].clone().field(*index)).collect();
+            let ty = Type::tuple(fields.iter().enumerate().map(|(index, field)| (format!("key{index}"), field.ty)));
+            operands.push(Expr::new(ExprKind::Struct(fields), ty));
+            outlet.pick = Pick::Hash;
+        }
+        let outlets = &mut self.layout.regions[from].outlets;
+        outlets.push(outlet);
+        Stmt::Expr(Expr::new(ExprKind::Prim(Prim::Send(outlets.len() as u32 - 1), operands), Type::void()))
+    }
+
+    fn repeat(&mut self, function: FunctionId, times: usize, statement: Stmt) -> Stmt {
+        let (ty, int) = (Type::int32(), |n| Expr::int(n, Type::int32()));
+        let local = self.program.functions[function].locals.push(Local { name: "left".into(), ty, mutable: true });
+        let left = Expr::new(ExprKind::Local(local), ty);
+        let done = Stmt::If(left.clone().binary(BinaryOp::Equal, int(0)), vec![Stmt::Break], Vec::new());
+        let step = Stmt::Assign(left.clone(), left.binary(BinaryOp::Subtract, int(1)));
+        Stmt::Block(vec![Stmt::Let(local, int(times as i64)), Stmt::Loop(vec![done, statement, step])])
+    }
+
+    /// `body`, unless the node has ended, as it may have before a checkpoint.
+    fn unless_ended(&self, node: NodeId, body: Vec<Stmt>) -> Stmt {
+        Stmt::If(self.ended[&node].clone().unary(UnaryOp::Not), body, Vec::new())
+    }
+
+    fn entries(&mut self, id: RegionId) {
+        let (nodes, states) = (self.layout.regions[id].nodes.clone(), self.layout.regions[id].states.clone());
+        let Some(&head) = nodes.first() else { return };
+        let initialisers =
+            states.iter().filter_map(|state| Some(call(self.program.states[*state].initialiser?, &None))).collect();
+        let initialise = self.function(head, "initialise", initialisers);
+        // Consumers start before their producers, which may submit at once.
+        let starts = nodes
+            .iter()
+            .rev()
+            .filter_map(|node| Some(self.unless_ended(*node, vec![call(self.program.nodes[*node].on_start?, &None)])));
+        let start = self.function(head, "begin", starts.collect());
+        let process = self.program.nodes[head].inputs.is_empty().then(|| {
+            let body = self.program.nodes[head].on_process.iter().map(|body| call(*body, &None)).collect();
+            let (body, finish) = (self.unless_ended(head, body), self.unless_ended(head, self.finish(head)));
+            (self.function(head, "run", vec![body]), self.function(head, "finish", vec![finish]))
+        });
+        let mut timers = Vec::new();
+        for timer in self
+            .program
+            .timers
+            .ids()
+            .filter(|timer| self.layout.home[self.program.timers[*timer].operator] == id)
+            .collect::<Vec<_>>()
+        {
+            let splume_ir::Timer { operator, handler, .. } = self.program.timers[timer];
+            let body = self.unless_ended(operator, self.guarded(operator, vec![call(handler, &None)]));
+            timers.push((timer, self.function(operator, "fire", vec![body])));
+        }
+        let region = &mut self.layout.regions[id];
+        (region.initialise, region.start) = (add_entry(region, initialise), add_entry(region, start));
+        region.process = process.map(|(body, finish)| (add_entry(region, body), add_entry(region, finish)));
+        region.timers = timers.into_iter().map(|(timer, function)| (timer, add_entry(region, function))).collect();
+    }
+}
+
+fn add_entry(region: &mut Region, function: FunctionId) -> usize {
+    region.entries.push(function);
+    region.entries.len() - 1
+}

@@ -1,0 +1,106 @@
+//! The commands and their flags.
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use splume_driver::{Request, Stage};
+use std::path::PathBuf;
+
+/// Compiles streaming programs to machine code, and runs them.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit status: 0 success, 1 the program was refused, 2 bad usage, 3 it failed while running."
+)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Compile a program and run it until every source has ended
+    Run(Run),
+    /// Look for mistakes in a program without running it
+    Check {
+        #[command(flatten)]
+        program: Program,
+        /// Only parse
+        #[arg(long)]
+        syntax: bool,
+    },
+    /// Show what a program becomes
+    Explain {
+        #[command(flatten)]
+        program: Program,
+        /// The stages to print
+        #[arg(long, value_delimiter = ',', default_value = "graph,regions", value_name = "STAGES")]
+        show: Vec<Show>,
+    },
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub program: Program,
+}
+
+#[derive(Args)]
+pub struct Program {
+    /// A .spl file, or an application's folder
+    path: PathBuf,
+    /// The main composite [default: the only one without ports that nothing invokes]
+    #[arg(short = 'M', long, value_name = "NAME")]
+    main: Option<String>,
+    /// A submission-time value
+    #[arg(short = 'P', value_name = "NAME=VALUE", value_parser = name_and_value)]
+    submission_value: Vec<(String, String)>,
+    /// A compile-time value
+    #[arg(short = 'C', value_name = "NAME=VALUE", value_parser = name_and_value)]
+    compile_value: Vec<(String, String)>,
+    /// A toolkit's folder
+    #[arg(short, long, value_name = "DIR")]
+    toolkit: Vec<PathBuf>,
+    /// Where relative file names start [default: the application's data/ if it has one, else the current directory]
+    #[arg(short, long, value_name = "DIR")]
+    data_directory: Option<PathBuf>,
+    /// Worker threads in each process [default: the cores available, or one for a small input]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    workers: Option<u16>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Show {
+    /// The operators after composites are expanded
+    Graph,
+    /// What is fused and what is split, and why
+    Regions,
+    /// The code that the operators expand to
+    Core,
+    /// Cranelift's IR, with reference counts and error paths
+    Low,
+    /// The machine code
+    Machine,
+}
+
+fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it as NAME=VALUE")
+}
+
+impl From<Program> for Request {
+    fn from(program: Program) -> Request {
+        Request {
+            path: program.path,
+            main: program.main,
+            submission_values: program.submission_value,
+            compile_values: program.compile_value,
+            toolkits: program.toolkit,
+            data_directory: program.data_directory,
+            workers: program.workers.map(usize::from),
+        }
+    }
+}
+
+impl From<Show> for Stage {
+    fn from(show: Show) -> Stage {
+        [Stage::Graph, Stage::Regions, Stage::Core, Stage::Low, Stage::Machine][show as usize]
+    }
+}

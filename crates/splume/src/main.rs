@@ -1,0 +1,40 @@
+//! The command line. It knows how nothing works.
+
+mod arguments;
+mod progress;
+mod run;
+mod terminal;
+
+use arguments::{Arguments, Command};
+use clap::Parser;
+use std::process::ExitCode;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// The exit statuses. Bad usage is 2, which clap gives.
+#[derive(Clone, Copy)]
+enum Status {
+    Success = 0,
+    Refused = 1,
+    Failed = 3,
+}
+
+fn main() -> ExitCode {
+    let done = |accepted: Option<()>| accepted.map_or(Status::Refused, |()| Status::Success);
+    let status = match Arguments::parse().command {
+        Command::Run(run) => run::run(run),
+        Command::Check { program, syntax: true } => {
+            done(terminal::accept(splume_driver::check_syntax(&program.into())).map(drop))
+        }
+        Command::Check { program, .. } => done(terminal::accept(splume_driver::check(&program.into())).map(drop)),
+        Command::Explain { program, show } => {
+            let stages: Vec<_> = show.into_iter().map(Into::into).collect();
+            done(
+                terminal::accept(splume_driver::explain(&program.into(), &stages))
+                    .map(|(text, _)| terminal::print(&text)),
+            )
+        }
+    };
+    ExitCode::from(status as u8)
+}

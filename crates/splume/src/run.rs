@@ -1,0 +1,43 @@
+//! `splume run`.
+
+use crate::{Status, arguments, progress, terminal};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use splume_driver::{Control, Diagnostic, Sources, Span};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// How long a job has to end after it is asked to. Only a write to a reader that has stopped takes so long.
+const PATIENCE: Duration = Duration::from_secs(4);
+
+pub fn run(arguments: arguments::Run) -> Status {
+    let Some((job, sources)) = terminal::accept(splume_driver::compile(&arguments.program.into())) else {
+        return Status::Refused;
+    };
+    let (control, sources) = (Arc::new(Control::default()), Arc::new(sources));
+    stop_on_signal(control.clone());
+    let (line, for_warnings) = (progress::Line::start(control.clone()), sources.clone());
+    let ended = job.run(control, move |warning| terminal::show(&warning, &for_warnings));
+    drop(line);
+    ended.map_or_else(|error| (terminal::show(&error, &sources), Status::Failed).1, |()| Status::Success)
+}
+
+/// The first Ctrl-C ends the job cleanly. A second ends the process at once.
+fn stop_on_signal(control: Arc<Control>) {
+    let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM]) else { return };
+    std::thread::spawn(move || {
+        let mut received = signals.forever();
+        received.next();
+        control.stop();
+        std::thread::spawn(|| {
+            std::thread::sleep(PATIENCE);
+            give_up("the job did not end in time, as an output is not being read");
+        });
+        received.next();
+        give_up("the job was interrupted again before it had ended");
+    });
+}
+
+fn give_up(reason: &str) {
+    terminal::show(&Diagnostic::error(Span::NONE, format!("{reason}; buffered output is lost")), &Sources::default());
+    signal_hook::low_level::exit(Status::Failed as i32);
+}
