@@ -16,6 +16,9 @@ pub struct Program {
     /// In the order of their declaration, which is the order of delivery on a fan-out.
     pub nodes: IdVec<NodeId, Node>,
     pub parallels: IdVec<ParallelId, Parallel>,
+    /// What `config tracing` and `config logLevel` say.
+    pub trace_level: Option<&'static str>,
+    pub log_level: Option<&'static str>,
     /// Whether the program asks for checkpoints, and how many seconds apart if it says.
     pub checkpoints: Option<(Span, Option<f64>)>,
 }

@@ -2,9 +2,11 @@
 //!
 //! The planner knows no particular operator: it reads what each node declares, and what its code touches.
 
+mod constraints;
 mod explain;
 mod order;
 mod regions;
+mod relays;
 mod wiring;
 
 use splume_ir::{Facts, FunctionId, IdVec, NodeId, ParallelId, Program, Queue, Signal, StateId, TimerId};
@@ -102,6 +104,11 @@ impl Region {
 
 /// The errors are demands on placement that contradict each other.
 pub fn plan(mut program: Program, options: Options) -> Result<Plan, Vec<Diagnostic>> {
+    let contradictions = constraints::check(&program);
+    if !contradictions.is_empty() {
+        return Err(contradictions);
+    }
+    relays::insert(&mut program);
     let order = order::Order::of(&program);
     let layout = regions::Layout::of(&program, &order);
     let reasons = layout.reasons.clone();

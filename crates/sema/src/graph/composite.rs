@@ -1,5 +1,6 @@
 //! A composite is expanded like a macro, and checked anew for each invocation.
 
+use super::directives::Subject;
 use super::{Directives, Site, Slot, Terminal};
 use crate::scope::{Binding, Formal, Instance, LazyType, Scope};
 use crate::world::{File, What, duplicate};
@@ -131,7 +132,6 @@ impl Checker<'_> {
     }
 
     fn expand_body(&mut self, composite: &ast::Composite, scope: &Rc<Scope>, site: &Site) -> Checked<()> {
-        let directives = self.directives(&site.directives, &composite.annotations, &composite.config, scope);
         let define = |checker: &mut Self, lazy: LazyType| {
             let lazy = Rc::new(lazy);
             if !scope.bind(&lazy.name.text, Binding::Defined(lazy.clone())) {
@@ -166,6 +166,14 @@ impl Checker<'_> {
                 )?;
             }
         }
+        let renamed = |(port, given): (&ast::CompositePort, &Terminal)| Terminal {
+            names: vec![port.name.text.clone()],
+            ..given.clone()
+        };
+        let inputs: Vec<_> = composite.inputs.iter().zip(&site.inputs).map(renamed).collect();
+        let outputs: Vec<_> = composite.outputs.iter().zip(&site.outputs).map(renamed).collect();
+        let subject = Subject { inputs: &inputs, outputs: &outputs, scope, is_primitive: false };
+        let directives = self.directives(&site.directives, &composite.annotations, &composite.config, &subject);
         composite.graph.iter().for_each(|invocation| _ = self.expand_invocation(invocation, scope, &directives));
         for (port, given) in composite.outputs.iter().zip(&site.outputs) {
             if !composite.graph.iter().flat_map(|it| &it.outputs).any(|output| output.name.text == port.name.text) {
@@ -267,8 +275,15 @@ impl Checker<'_> {
             .map(|port| self.terminal(std::slice::from_ref(&port.name), port.alias.as_ref(), outer)));
         let prefix = outer.instance.as_ref().map_or("", |instance| &instance.prefix);
         let name = format!("{prefix}{}", own_name(invocation).ok_or(Reported)?.text);
-        let directives = self.directives(inherited, &invocation.annotations, &invocation.config, &scope);
-        let (site, operator) = (Site { name, inputs: inputs?, outputs: outputs?, scope, directives }, operator?);
+        let (inputs, outputs, operator) = (inputs?, outputs?, operator?);
+        let subject = Subject {
+            inputs: &inputs,
+            outputs: &outputs,
+            scope: &scope,
+            is_primitive: matches!(operator.what, What::Primitive(_)),
+        };
+        let directives = self.directives(inherited, &invocation.annotations, &invocation.config, &subject);
+        let site = Site { name, inputs, outputs, scope, directives };
         match &operator.what {
             What::Composite(composite) => self.expand_composite(composite, &operator.file, site, Some(invocation)),
             What::Primitive(primitive) => self.expand_primitive(primitive, site, invocation),

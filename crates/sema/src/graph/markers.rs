@@ -29,6 +29,9 @@ impl Checker<'_> {
                 return Some(format!("several streams are merged at `{}`", self.program.nodes[node].name));
             };
             let maker = &self.program.nodes[stream.node];
+            if !self.program.nodes[node].placement.parallels.starts_with(&maker.placement.parallels) {
+                return Some(format!("the channels of `{}` are merged, and their markers with them", maker.name));
+            }
             match self.graph.markers[stream.node] {
                 Markers::Make => return None,
                 Markers::Pass if !maker.inputs.is_empty() => (node, port) = (stream.node, 0),

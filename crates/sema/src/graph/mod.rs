@@ -1,6 +1,8 @@
 //! Expands the main composite into a flat graph of operators.
 
+mod annotations;
 mod composite;
+mod config;
 mod directives;
 mod markers;
 
@@ -41,6 +43,7 @@ pub(crate) struct Graph {
     pub asked: HashSet<(&'static str, String)>,
     /// The node whose expansion is being checked.
     pub expanding: Option<NodeId>,
+    entrances: Vec<annotations::Entrance>,
     /// The composites being expanded, outermost first.
     open: Vec<Span>,
     invocations: usize,
@@ -87,6 +90,12 @@ impl Checker<'_> {
             for (input, slots) in self.program.nodes[node].inputs.iter_mut().zip(&self.graph.feeds[node]) {
                 input.streams = slots.iter().filter_map(|slot| self.graph.stream(*slot)).collect();
             }
+        }
+        for entrance in &self.graph.entrances {
+            let streams = entrance.slots.iter().filter_map(|slot| self.graph.stream(*slot));
+            self.program.parallels[entrance.parallel]
+                .routes
+                .extend(streams.map(|stream| (stream, entrance.route.clone())));
         }
         self.check_markers();
         self.warn_of_unused_values();
