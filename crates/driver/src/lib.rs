@@ -7,6 +7,7 @@ pub use explain::Stage;
 pub use splume_engine::{Control, Progress};
 pub use splume_syntax::{Diagnostic, Severity, Sources, Span};
 pub use splume_value::console::has_printed;
+pub use splume_value::log::Level;
 
 use splume_plan::Plan;
 use splume_sema::Toolkit;
@@ -28,6 +29,9 @@ pub struct Request {
     pub data_directory: Option<PathBuf>,
     /// Without it, as many as there are cores.
     pub workers: Option<usize>,
+    /// These two override the program's `config`.
+    pub trace_level: Option<Level>,
+    pub log_level: Option<Level>,
 }
 
 /// What came of compiling. There is a result unless a diagnostic is an error.
@@ -106,7 +110,9 @@ impl Compilation<'_> {
         let (files, settings) = self.read_project(check_only)?;
         let libraries = [splume_value::functions::LIBRARIES, &splume_operators::libraries()].concat();
         let toolkit = Toolkit { libraries: &libraries, operators: &splume_operators::operators() };
-        let (program, diagnostics) = splume_sema::check(&mut self.sources, files, toolkit, &settings);
+        let (mut program, diagnostics) = splume_sema::check(&mut self.sources, files, toolkit, &settings);
+        program.trace_level = self.request.trace_level.map(Level::name).or(program.trace_level);
+        program.log_level = self.request.log_level.map(Level::name).or(program.log_level);
         self.diagnostics.extend(diagnostics);
         let workers =
             self.request.workers.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));

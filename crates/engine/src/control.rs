@@ -6,6 +6,7 @@ use std::thread::Thread;
 
 #[derive(Default)]
 pub struct Control {
+    pub metrics: splume_value::metrics::Registry,
     stopping: AtomicBool,
     workers: Mutex<Vec<Thread>>,
     counts: [AtomicU64; 3],

@@ -1,7 +1,7 @@
 //! The commands and their flags.
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use splume_driver::{Request, Stage};
+use splume_driver::{Level, Request, Stage};
 use std::path::PathBuf;
 
 /// Compiles streaming programs to machine code, and runs them.
@@ -41,6 +41,9 @@ pub enum Command {
 pub struct Run {
     #[command(flatten)]
     pub program: Program,
+    /// Print the operators' metrics to standard error at the end
+    #[arg(long)]
+    pub metrics: bool,
 }
 
 #[derive(Args)]
@@ -65,6 +68,12 @@ pub struct Program {
     /// Worker threads in each process [default: the cores available, or one for a small input]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     workers: Option<u16>,
+    /// The least grave messages of appTrc to write [default: the program's `config tracing`, or error]
+    #[arg(long, value_name = "LEVEL", value_parser = Level::NAMES)]
+    trace_level: Option<String>,
+    /// The least grave messages of appLog to write [default: the program's `config logLevel`, or error]
+    #[arg(long, value_name = "LEVEL", value_parser = Level::NAMES)]
+    log_level: Option<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -95,6 +104,8 @@ impl From<Program> for Request {
             toolkits: program.toolkit,
             data_directory: program.data_directory,
             workers: program.workers.map(usize::from),
+            trace_level: program.trace_level.as_deref().and_then(Level::named),
+            log_level: program.log_level.as_deref().and_then(Level::named),
         }
     }
 }

@@ -3,6 +3,7 @@
 use crate::{Status, arguments, progress, terminal};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use splume_driver::{Control, Diagnostic, Sources, Span};
+use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,9 +17,17 @@ pub fn run(arguments: arguments::Run) -> Status {
     let (control, sources) = (Arc::new(Control::default()), Arc::new(sources));
     stop_on_signal(control.clone());
     let (line, for_warnings) = (progress::Line::start(control.clone()), sources.clone());
-    let ended = job.run(control, move |warning| terminal::show(&warning, &for_warnings));
+    let ended = job.run(control.clone(), move |warning| terminal::show(&warning, &for_warnings));
     drop(line);
+    if arguments.metrics {
+        show_metrics(&control);
+    }
     ended.map_or_else(|error| (terminal::show(&error, &sources), Status::Failed).1, |()| Status::Success)
+}
+
+fn show_metrics(control: &Control) {
+    let lines = control.metrics.all().into_iter().map(|it| format!("{} {} {}\n", it.operator, it.name, it.value()));
+    _ = std::io::stderr().write_all(lines.collect::<String>().as_bytes());
 }
 
 /// The first Ctrl-C ends the job cleanly. A second ends the process at once.

@@ -1,6 +1,7 @@
 //! What running code sees of the engine around it.
 
-use crate::Fault;
+use crate::log::{Level, Log};
+use crate::{Fault, metrics};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::task::Waker;
@@ -82,6 +83,21 @@ pub trait Host {
         String::new()
     }
 
+    /// The least grave messages that go to a log.
+    fn level(&self, _log: Log) -> Level {
+        Level::default()
+    }
+
+    fn metrics(&self) -> &metrics::Registry {
+        static OUTSIDE_ANY_JOB: metrics::Registry = metrics::Registry::new();
+        &OUTSIDE_ANY_JOB
+    }
+
+    /// Whether the program asks for checkpoints.
+    fn is_consistent(&self) -> bool {
+        false
+    }
+
     /// Tells the user, unless this operator has been saying too much.
     fn warn(&self, _operator: u32, _message: &str) {}
 
@@ -141,6 +157,21 @@ impl Context {
         let unknown =
             || Failure { fault: Fault::fatal("internal error: a fault was lost"), site: None, operator: None };
         self.failure.take().unwrap_or_else(unknown)
+    }
+
+    /// Which copy of a parallel region is running, counted over all levels.
+    pub fn channel(&self) -> Option<u32> {
+        let lanes = self.host.lanes();
+        (!lanes.is_empty()).then(|| lanes.iter().fold(0, |outer, (lane, width)| outer * width + lane))
+    }
+
+    /// The calling operator's name, as in `Daily.Totals[2]` for a channel.
+    pub fn instance_name(&self) -> String {
+        let name = self.host.operator_name(self.operator.get());
+        match self.channel() {
+            Some(channel) => format!("{name}[{channel}]"),
+            None => name,
+        }
     }
 
     pub fn warn(&self, message: &str) {

@@ -264,6 +264,29 @@ unsafe impl<T: Resource> Stored for Handle<T> {
 /// The type that the caller expects back, for a generic function that builds a [`Value`].
 pub struct ResultType(pub Type);
 
+/// A float of either width, so that one function serves both.
+#[derive(Clone, Copy)]
+pub struct Float(pub f64);
+
+impl Float {
+    fn fits(ty: Type) -> bool {
+        matches!(ty.kind(), Kind::Float(_))
+    }
+
+    /// # Safety
+    /// The call's result is a float.
+    #[inline(always)]
+    unsafe fn write(self, call: Call) {
+        // SAFETY: the room is as wide as the type.
+        unsafe {
+            match call.types.result.size() {
+                4 => call.result.cast::<f32>().write(self.0 as f32),
+                _ => call.result.cast::<f64>().write(self.0),
+            }
+        }
+    }
+}
+
 #[doc(hidden)]
 pub trait Argument<'a> {
     const SLOT: Slot;
@@ -290,6 +313,7 @@ arguments! {
     [] &'a [u8] = Slot::Value(Str::holds), |call| <&Str>::take(call);
     [] Ref<'a> = Slot::Value(|_| true), |call| unsafe { Ref::new(call.types.arguments[call.next], call.advance()) };
     [] Mut<'a> = Slot::Mutable(|_| true), |call| unsafe { Mut::new(call.types.arguments[call.next], call.advance()) };
+    [] Float = Slot::Value(Float::fits), |call| Float(Ref::take(call).float());
     [] &'a Context = Slot::Context, |call| call.cx;
     [] ResultType = Slot::ResultType, |call| ResultType(call.types.result);
 }
@@ -320,6 +344,8 @@ macro_rules! outcomes {
 outcomes! {
     // SAFETY: the result's type passed `holds`, and its room holds nothing yet.
     [T: Stored] T = |ty| T::holds(ty), |value, call| unsafe { call.result.cast::<T>().write(value) };
+    // SAFETY: the result's type passed `fits`.
+    [] Float = |ty| Float::fits(ty), |value, call| unsafe { value.write(call) };
     [T: Outcome] Result<T, Fault> = |ty| T::accepts(ty), |result, call| result?.give(call)?;
     [] () = |ty| ty == Type::void(), |(), call| _ = call;
     [] Vec<u8> = |ty| Str::holds(ty), |bytes, call| Str::new(&bytes).give(call)?;

@@ -4,7 +4,8 @@ use super::{Halt, SLICE, Step, Task};
 use splume_ir::{NodeId, TimerId};
 use splume_jit::Instance;
 use splume_syntax::{Diagnostic, Severity, Span};
-use splume_value::{Context, Fault, Flow, Host, Lanes, Point, clock};
+use splume_value::log::{Level, Log};
+use splume_value::{Context, Fault, Flow, Host, Lanes, Point, clock, metrics};
 use std::rc::{Rc, Weak};
 use std::task::Waker;
 
@@ -160,6 +161,21 @@ impl Host for Task {
 
     fn operator_name(&self, operator: u32) -> String {
         self.shared.job.operator_name(operator).into()
+    }
+
+    fn level(&self, log: Log) -> Level {
+        let program = &self.shared.job.plan.program;
+        if log == Log::Trace { program.trace_level } else { program.log_level }
+            .and_then(Level::named)
+            .unwrap_or_default()
+    }
+
+    fn metrics(&self) -> &metrics::Registry {
+        &self.shared.options.control.metrics
+    }
+
+    fn is_consistent(&self) -> bool {
+        self.shared.job.plan.program.checkpoints.is_some()
     }
 
     fn warn(&self, operator: u32, message: &str) {

@@ -1,38 +1,12 @@
-//! `spl.utility`: printing, waiting, and what a program can ask about its job.
+//! What a program can ask about its job, and do to it.
 
 use crate::native::Library;
-use crate::{Context, Fault, Ref, console, natives, text};
+use crate::{Context, Fault, List, natives};
 
 pub const LIBRARY: Library = Library {
     namespace: "spl.utility",
     prelude: "",
     natives: natives! {
-        /// Prints a value as a literal, so a string comes in quotes.
-        "<any T> public void print(T value)"
-        fn print(cx: &Context, value: Ref) -> Result<(), Fault> {
-            console::write(cx, &text::to_bytes(value))
-        }
-
-        /// Prints a value as a literal, and ends the line.
-        "<any T> public void println(T value)"
-        fn println(cx: &Context, value: Ref) -> Result<(), Fault> {
-            let mut line = text::to_bytes(value);
-            line.push(b'\n');
-            console::write(cx, &line)
-        }
-
-        /// Prints a string as it is.
-        "<string T> public void printString(T text)"
-        fn print_string(cx: &Context, text: &[u8]) -> Result<(), Fault> {
-            console::write(cx, text)
-        }
-
-        /// Prints a string as it is, and ends the line.
-        "<string T> public void printStringLn(T text)"
-        fn print_string_line(cx: &Context, text: &[u8]) -> Result<(), Fault> {
-            console::write(cx, &[text, b"\n"].concat())
-        }
-
         /// Waits for some seconds, or until the job is stopped.
         "public stateful void block(float64 seconds)"
         fn block(cx: &Context, seconds: f64) -> Result<(), Fault> {
@@ -51,11 +25,16 @@ pub const LIBRARY: Library = Library {
             cx.host.shut_down();
         }
 
+        /// Ends the job with an error that `@catch` does not catch.
+        "public stateful void abort()"
+        fn abort(_cx: &Context) -> Result<(), Fault> {
+            Err(Fault::fatal("the program called `abort`"))
+        }
+
         /// Which copy of a parallel region this is, counted over all levels; -1 outside any.
         "public int32 getChannel()"
         fn get_channel(cx: &Context) -> i32 {
-            let lanes = cx.host.lanes();
-            if lanes.is_empty() { -1 } else { lanes.iter().fold(0, |outer, (lane, width)| outer * width + lane) as i32 }
+            cx.channel().map_or(-1, |channel| channel as i32)
         }
 
         /// How many copies of this parallel region there are, over all levels; 0 outside any.
@@ -74,6 +53,30 @@ pub const LIBRARY: Library = Library {
         "public int32 getLocalMaxChannels()"
         fn get_local_max_channels(cx: &Context) -> i32 {
             cx.host.lanes().last().map_or(0, |(_, width)| *width as i32)
+        }
+
+        /// This copy's local channel in each enclosing parallel region, nearest first.
+        "public list<int32> getAllChannels()"
+        fn get_all_channels(cx: &Context) -> List<i32> {
+            cx.host.lanes().iter().rev().map(|(lane, _)| *lane as i32).collect()
+        }
+
+        /// The width of each enclosing parallel region, nearest first.
+        "public list<int32> getAllMaxChannels()"
+        fn get_all_max_channels(cx: &Context) -> List<i32> {
+            cx.host.lanes().iter().rev().map(|(_, width)| *width as i32).collect()
+        }
+
+        /// The operator's full name, with its channel in brackets inside a parallel region.
+        "public rstring getThisOperatorName()"
+        fn operator_name(cx: &Context) -> String {
+            cx.instance_name()
+        }
+
+        /// The operator's full name, which all its channels share.
+        "public rstring getThisOperatorLogicalName()"
+        fn logical_name(cx: &Context) -> String {
+            cx.host.operator_name(cx.operator.get())
         }
     },
 };

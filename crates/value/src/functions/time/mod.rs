@@ -1,0 +1,3 @@
+//! `spl.time`.
+
+pub mod timestamps;
