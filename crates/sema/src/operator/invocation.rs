@@ -161,6 +161,11 @@ impl<'a> Invocation<'_, 'a> {
         self.written.parameters.iter().find(|(given, _)| given.text == name).map(|(given, _)| given.span)
     }
 
+    /// The names of all the parameters that are given.
+    pub fn given_names(&self) -> Vec<ast::Name> {
+        self.written.parameters.iter().map(|(name, _)| name.clone()).collect()
+    }
+
     pub fn parameter(&self, name: &str) -> Option<Hole> {
         self.holes.get(name)?.first().cloned()
     }
@@ -260,7 +265,7 @@ impl<'a> Invocation<'_, 'a> {
         let (model, given) = (self.operator.parameters, &self.written.parameters);
         self.checker.distinct(given.iter().map(|(name, _)| name))?;
         let checked =
-            all(given.iter().map(|(name, actual)| match model.iter().find(|parameter| parameter.name == name.text) {
+            all(given.iter().map(|(name, actual)| match model.iter().find(|parameter| parameter.is_named(&name.text)) {
                 Some(parameter) => self.check_parameter(parameter, name, actual),
                 None => Err(self.report(unknown_parameter(
                     self.operator.name,

@@ -51,6 +51,7 @@ pub enum Markers {
 
 #[derive(Clone, Copy)]
 pub struct Parameter {
+    /// A `*` at its end stands for any ending, in a [`Mode::Tree`] parameter.
     pub name: &'static str,
     pub doc: &'static str,
     pub mode: Mode,
@@ -118,6 +119,10 @@ impl Parameter {
 
     pub const fn several(self) -> Parameter {
         Parameter { several: true, ..self }
+    }
+
+    pub(super) fn is_named(&self, name: &str) -> bool {
+        self.name.strip_suffix('*').map_or(self.name == name, |start| name.starts_with(start))
     }
 
     pub(super) fn accepts(&self, ty: Type) -> bool {

@@ -231,6 +231,10 @@ impl Body<'_, '_> {
             .as_ref()
             .filter(|_| path.namespace.is_none())
             .map_or(&[][..], |found| found.operator.output_functions);
+        // In IBM's models, `AsIs` is the output function that a plain expression stands for.
+        if let ("AsIs", [value], false) = (&*path.name, written, functions.is_empty()) {
+            return self.expr(value, expected).map(Some);
+        }
         let named = functions.iter().filter(|(signature, _)| function_name(signature) == path.name);
         let signatures = all(named.map(|(signature, _)| self.checker.parse_signature(signature)))?;
         if signatures.is_empty() {
