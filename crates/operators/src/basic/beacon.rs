@@ -31,8 +31,7 @@ const BURST: u32 = 1024;
 fn expand(this: &mut Invocation) -> Checked<()> {
     let output = this.output(0, OutputRules { defaults: true, ..OutputRules::PLAIN })?;
     let (build, counts) = (&output.build, each(&output.calls, |_| "made".into()).replace('\n', ", "));
-    let limit =
-        this.parameter("iterations").map_or("~0ul".into(), |limit| format!("(uint64)max((int64){limit}(), 0l)"));
+    let limit = this.parameter("iterations").map_or("~0ul".into(), |limit| format!("(uint64)(uint32){limit}()"));
     let (period, delay) = (this.setting("period", "0.0"), this.setting("initDelay", "0.0"));
     this.node().ending = Ending::Manual;
     this.expand(&format!(

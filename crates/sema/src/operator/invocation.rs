@@ -264,15 +264,16 @@ impl<'a> Invocation<'_, 'a> {
     fn check_parameters(&mut self) -> Checked<()> {
         let (model, given) = (self.operator.parameters, &self.written.parameters);
         self.checker.distinct(given.iter().map(|(name, _)| name))?;
-        let checked =
-            all(given.iter().map(|(name, actual)| match model.iter().find(|parameter| parameter.is_named(&name.text)) {
+        let checked = all(given.iter().map(|(name, actual)| {
+            match model.iter().find(|parameter| parameter.is_named(&name.text)) {
                 Some(parameter) => self.check_parameter(parameter, name, actual),
                 None => Err(self.report(unknown_parameter(
                     self.operator.name,
                     name,
                     &model.iter().map(|it| it.name).collect::<Vec<_>>(),
                 ))),
-            }));
+            }
+        }));
         checked?;
         match model.iter().find(|parameter| parameter.required && self.given(parameter.name).is_none()) {
             Some(missing) => {
