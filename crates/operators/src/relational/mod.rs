@@ -1,8 +1,32 @@
 //! Operators with windows.
 
+mod aggregate;
+mod heap;
+mod join;
+mod key;
+mod sort;
+mod window;
+
 use splume_sema::Operator;
 use splume_value::native::Library;
 
-pub(crate) const OPERATORS: &[&Operator] = &[];
+pub(crate) const OPERATORS: &[&Operator] = &[&aggregate::AGGREGATE, &join::JOIN, &sort::SORT];
 
-pub(crate) const LIBRARIES: &[&Library] = &[];
+pub(crate) const LIBRARIES: &[&Library] =
+    &[&Library { namespace: "spl.core", prelude: include_str!("prelude.spl"), natives: &[] }];
+
+/// The definition of a tuple type. Each field is a type and a name.
+fn record(name: &str, fields: &[String]) -> String {
+    let fields = if fields.is_empty() { "boolean unused".into() } else { fields.join(", ") };
+    format!("type {name} = tuple<{fields}>;")
+}
+
+/// A piece of core code that only some invocations need.
+fn when(needed: bool, code: impl Into<String>) -> String {
+    if needed { code.into() } else { String::new() }
+}
+
+/// A loop of `index` from 0 up to `end`.
+fn count_up(index: &str, end: &str, body: &str) -> String {
+    format!("{{ mutable int64 {index} = 0l; while ({index} < {end}) {{ {body} {index}++; }} }}")
+}

@@ -1,0 +1,239 @@
+//! Sliding windows.
+
+use super::{Contents, Delta, Policy, Size, Window};
+use crate::relational::{count_up, record, when};
+
+/// Where a partition has its slots, each with what is kept of one tuple.
+#[derive(Clone, Copy, PartialEq)]
+enum Storage {
+    /// Nothing is kept, and the operator knows how many tuples there are.
+    None,
+    /// In the partition itself, which saves a window of `count(1)` an allocation and a cache miss.
+    Single,
+    Ring,
+}
+
+/// A sliding window's code, as its two policies put it together.
+struct Slider<'a> {
+    window: &'a Window,
+    contents: &'a Contents,
+    storage: Storage,
+    fields: Vec<String>,
+    slot_fields: Vec<String>,
+    /// Statements before the partition is looked up.
+    reads: String,
+    /// State and handlers.
+    items: String,
+}
+
+impl Window {
+    /// Runs `body` with what is kept of each tuple of `w` as `old`, oldest first.
+    pub fn each_kept(&self, body: &str) -> String {
+        match self.capacity() {
+            Some(1) => format!("if (w.filled) with (old = w.slot.kept) {{ {body} }}"),
+            _ => count_up("index", "w.slots.count", &format!("with (old = w.slots[index].kept) {{ {body} }}")),
+        }
+    }
+
+    pub(super) fn sliding(&self, eviction: &Policy, trigger: &Policy, contents: &Contents) -> String {
+        let Contents { locals, prepare, finish, sliding, .. } = contents;
+        let on_tuple = |body: &str| format!("on tuple {} (t) {{ {locals} {prepare} {body} {finish} }}", self.port);
+        if self.capacity() == Some(0) && contents.fields.is_empty() {
+            return on_tuple(&sliding.bypass);
+        }
+        let storage = match eviction {
+            Policy::Count(_) if sliding.kept.is_none() => Storage::None,
+            _ if self.capacity() == Some(1) => Storage::Single,
+            _ => Storage::Ring,
+        };
+        let slot_fields = sliding.kept.iter().map(|(ty, _)| format!("{ty} kept")).collect();
+        let (fields, reads, items) = (contents.fields.clone(), String::new(), String::new());
+        let mut slider = Slider { window: self, contents, storage, fields, slot_fields, reads, items };
+        let (insert, is_full) = match eviction {
+            Policy::Count(count) => slider.by_count(count),
+            Policy::Delta(delta) => slider.by_delta(delta),
+            Policy::Time(age) => slider.by_time(age, trigger),
+            Policy::Punct => unreachable!("a sliding window is refused this policy"),
+        };
+        let fire = format!("if ({}) {{ {} }}", if sliding.fires_early { "true" } else { &is_full }, contents.fire);
+        let (before, after) =
+            if contents.fire.is_empty() { Default::default() } else { slider.trigger(trigger, &fire) };
+        let discard = self.count(&format!("-({})", slider.size())) + &contents.discard;
+        let arrival = self.arrive(&(before + &insert), &after, &discard);
+        slider.fields.extend(match storage {
+            Storage::None => None,
+            Storage::Single => Some("Slot@ slot, boolean filled".into()),
+            Storage::Ring => Some("ring<Slot@> slots".into()),
+        });
+        let Slider { fields, slot_fields, reads, items, .. } = slider;
+        [record("Slot@", &slot_fields), self.declare(fields), items, on_tuple(&(reads + &arrival))].join("\n")
+    }
+}
+
+impl Slider<'_> {
+    fn size(&self) -> &str {
+        match self.storage {
+            Storage::None => &self.contents.size,
+            Storage::Single => "(w.filled ? 1l : 0l)",
+            Storage::Ring => "w.slots.count",
+        }
+    }
+
+    /// Adds the tuple, with its `stamp` if the eviction policy has one.
+    fn insert(&self, stamped: bool) -> String {
+        let kept = self.contents.sliding.kept.iter().map(|(_, value)| format!("kept = {value}"));
+        let slot = kept.chain(stamped.then(|| "stamp = stamp".into())).collect::<Vec<_>>().join(", ");
+        let keep = match self.storage {
+            Storage::None => String::new(),
+            Storage::Single => format!("w.slot = {{ {slot} }}; w.filled = true;"),
+            Storage::Ring => format!("pushBack(w.slots, {{ {slot} }});"),
+        };
+        format!("{{ {} }} {keep} {}", self.contents.insert, self.window.count("1l"))
+    }
+
+    /// Takes a slot out by `remove`, and has the operator forget it. If that fails, the tuple is gone all the same.
+    fn evict(&self, slot: &str, remove: &str) -> String {
+        let sliding = &self.contents.sliding;
+        let old = sliding.kept.as_ref().filter(|_| !sliding.evict.is_empty());
+        let old = old.map(|(ty, _)| format!("{ty} old = {slot}.kept;")).unwrap_or_default();
+        format!("{{ {old} {remove} {} {} }}", self.window.count("-1l"), sliding.evict)
+    }
+
+    fn evict_oldest(&self) -> String {
+        match self.storage {
+            Storage::None => self.evict("", ""),
+            Storage::Single => self.evict("w.slot", "w.filled = false;"),
+            Storage::Ring => self.evict("w.slots[0l]", "popFront(w.slots);"),
+        }
+    }
+
+    /// Each eviction policy gives the code that evicts and inserts, and the test of whether `w` has been full.
+    fn by_count(&self, count: &Size) -> (String, String) {
+        let is_full = format!("{} >= {count}", self.size());
+        let insert = format!("if ({is_full}) {} {}", self.evict_oldest(), self.insert(false));
+        match count.known {
+            Some(1.0..) => (insert, is_full),
+            _ => (format!("if ({count} == 0l) {{ {} }} else {{ {insert} }}", self.contents.sliding.bypass), is_full),
+        }
+    }
+
+    /// A stray is a tuple with a lower stamp than one before it. Only strays can expire behind a tuple that stays, so
+    /// the window is searched only when the lowest of them has.
+    fn by_delta(&mut self, delta: &Delta) -> (String, String) {
+        let (ty, Contents { clear, insert, sliding, .. }) = (&delta.ty, self.contents);
+        self.fields.push(format!("{ty} highest, {ty} lowestStray, boolean hasStray, boolean full"));
+        self.slot_fields.push(format!("{ty} stamp"));
+        self.reads += &delta.read("stamp");
+        let note = |stamp: &str, is_first: &str| {
+            format!(
+                "if ({is_first} || {stamp} >= w.highest) w.highest = {stamp};
+                else if (!w.hasStray || {stamp} < w.lowestStray) {{ w.lowestStray = {stamp}; w.hasStray = true; }}"
+            )
+        };
+        let (forget, rebuild) = match &sliding.kept {
+            Some(_) if sliding.in_order => {
+                let again =
+                    count_up("index", "w.slots.count", &format!("with (item = w.slots[index].kept) {{ {insert} }}"));
+                (String::new(), format!("if (core::size(expired) > 0l) {{ {clear} {again} }}"))
+            }
+            _ => (format!("for (Slot@ slot in expired) with (old = slot.kept) {{ {} }}", sliding.evict), String::new()),
+        };
+        let code = format!(
+            "while (w.slots.count > 0l && {oldest_expired}) {{ w.full = true; {evict_oldest} }}
+            if (w.hasStray && {stray_expired}) {{
+                mutable list<Slot@> expired = [];
+                mutable int64 staying = 0l;
+                w.hasStray = false;
+                {search}
+                while (w.slots.count > staying) popBack(w.slots);
+                w.full = true;
+                {uncount} {rebuild} {forget}
+            }}
+            {note} {insert}",
+            oldest_expired = delta.crosses("stamp", "w.slots[0l].stamp"),
+            evict_oldest = self.evict_oldest(),
+            stray_expired = delta.crosses("stamp", "w.lowestStray"),
+            search = count_up(
+                "index",
+                "w.slots.count",
+                &format!(
+                    "Slot@ slot = w.slots[index];
+                    if ({}) core::push(expired, slot); else {{ {} w.slots[staying++] = slot; }}",
+                    delta.crosses("stamp", "slot.stamp"),
+                    note("slot.stamp", "staying == 0l")
+                )
+            ),
+            uncount = self.window.count("-core::size(expired)"),
+            note = note("stamp", "w.slots.count == 0l"),
+            insert = self.insert(true),
+        );
+        (code, "w.full".into())
+    }
+
+    /// One timer serves all partitions, by a queue of their tuples in the order in which they expire.
+    fn by_time(&mut self, age: &Size, trigger: &Policy) -> (String, String) {
+        self.fields.push("boolean full".into());
+        self.slot_fields.push("float64 stamp".into());
+        self.reads += &format!("float64 stamp = now() + {age};");
+        let evict = format!("while (w.slots.count > 0l && w.slots[0l].stamp <= time) {}", self.evict_oldest());
+        let (queue, enqueue, expire) = match &self.window.partition {
+            None => ("partition@.slots", "", self.window.each_partition(&evict)),
+            Some(key) => {
+                self.items += &format!("state mutable ring<tuple<{} key, float64 stamp>> expiries@;", key.ty);
+                // A partition must stay while its trigger remembers something.
+                let is_spent = match trigger {
+                    Policy::Count(_) if !self.window.triggers_always() => "w.slots.count == 0l && w.arrivals == 0l",
+                    Policy::Delta(_) => "false",
+                    _ => "w.slots.count == 0l",
+                };
+                let expire = format!(
+                    "while (expiries@.count > 0l && expiries@[0l].stamp <= time) {{
+                        mutable boolean spent = false;
+                        {}
+                        if (spent) removeEntry(partitions@, position);
+                        popFront(expiries@);
+                    }}",
+                    self.window.find_partition("expiries@[0l].key", &format!("{evict} spent = {is_spent};"))
+                );
+                ("expiries@", "pushBack(expiries@, { key = key, stamp = stamp });", expire)
+            }
+        };
+        self.items += &format!(
+            "on timer expiry@ {{
+                {locals}
+                float64 time = now();
+                {retry}
+                {expire}
+                if ({queue}.count > 0l) setTimer(expiry@, {queue}[0l].stamp);
+            }}",
+            locals = self.contents.locals,
+            retry = when(self.window.catches, format!("if ({queue}.count > 0l) setTimer(expiry@, time);")),
+        );
+        let arm = format!("if ({queue}.count == 0l) setTimer(expiry@, stamp);");
+        (format!("{arm} {enqueue} w.full = true; {}", self.insert(true)), "w.full".into())
+    }
+
+    /// The code that goes before the eviction, and that which goes after the insertion.
+    fn trigger(&mut self, policy: &Policy, fire: &str) -> (String, String) {
+        match policy {
+            Policy::Count(_) if self.window.triggers_always() => (String::new(), fire.into()),
+            Policy::Count(count) => {
+                self.fields.push("int64 arrivals".into());
+                (String::new(), format!("if (++w.arrivals >= {count}) {{ w.arrivals = 0l; {fire} }}"))
+            }
+            Policy::Delta(delta) => {
+                self.fields.push(format!("{} mark, boolean marked", delta.ty));
+                self.reads += &delta.read("mark");
+                let crosses = delta.crosses("mark", "w.mark");
+                let first = "if (!w.marked) { w.marked = true; w.mark = mark; }";
+                (format!("{first} else if ({crosses}) {{ w.mark = mark; {fire} }}"), String::new())
+            }
+            Policy::Time(period) => {
+                let body = format!("{} {}", self.contents.locals, self.window.each_partition(fire));
+                self.items += &Window::periodically(period, &body);
+                Default::default()
+            }
+            Policy::Punct => unreachable!("a sliding window is refused this policy"),
+        }
+    }
+}
