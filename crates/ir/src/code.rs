@@ -50,7 +50,7 @@ pub enum Stmt {
     Break,
     Continue,
     Return(Option<Expr>),
-    /// Makes a local stand for a place. The body must not resize a collection that the place lies in.
+    /// Makes a local stand for a place. The body must not resize or copy a collection that the place lies in.
     With(LocalId, Expr, Vec<Stmt>),
     /// Abandons the body on an error of the current operator's own.
     Catch(Vec<Stmt>),
@@ -119,7 +119,7 @@ pub enum Prim {
     /// The same from an `int64` offset. It is quick on long strings only.
     Word,
     /// A string from one `int64` offset up to another, both clamped. A long one is not copied until it is stored,
-    /// so the result must not outlive the first operand in a local.
+    /// so the result must not be returned, or put in a mutable local, if that lets it outlive the first operand.
     Borrow,
     /// Sends a value to another region by this outlet. A second operand is the key that picks the receiver.
     Send(u32),

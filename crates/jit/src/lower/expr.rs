@@ -96,7 +96,11 @@ impl Lower<'_, '_> {
             self.push(&operands[0], &operands[1]);
             return Val::plain(ty, Vec::new());
         }
-        let values = self.values(&operands.iter().collect::<Vec<_>>());
+        let mut values = self.values(&operands.iter().collect::<Vec<_>>());
+        if prim == Prim::Borrow {
+            // The part holds no count, so the whole must survive a write to the variable that it came from.
+            values[0] = self.pin(values[0].clone());
+        }
         let (first, scalar) = (&values[0], |index: usize| values[index].leaves[0]);
         let leaves = match prim {
             Prim::Size => vec![self.size_of(first)],

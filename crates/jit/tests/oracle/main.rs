@@ -5,6 +5,7 @@
 
 mod allocator;
 mod generate;
+mod known;
 mod natives;
 
 use generate::Sample;
