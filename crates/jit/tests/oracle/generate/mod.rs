@@ -65,8 +65,10 @@ const LOG: StateId = StateId(0);
 pub fn sample(seed: u64) -> Sample {
     let file: FileId = Sources::default().add("generated", "", Origin::User);
     let (program, types, states, callees, scope) = Default::default();
-    let (rng, function, span) = (fastrand::Rng::with_seed(seed), Function::new("", None), Span { file, start: 0, end: 0 });
-    Generator { rng, program, types, states, callees, function, scope, span, is_built_in: false, is_stateful: false }.sample()
+    let (rng, function, span) =
+        (fastrand::Rng::with_seed(seed), Function::new("", None), Span { file, start: 0, end: 0 });
+    Generator { rng, program, types, states, callees, function, scope, span, is_built_in: false, is_stateful: false }
+        .sample()
 }
 
 impl Generator {
