@@ -156,7 +156,7 @@ fn counted(count: usize, noun: &str) -> String {
 }
 
 /// "`a`, `b` or `c`".
-fn listed<S: AsRef<str>>(words: impl IntoIterator<Item = S>, last_joint: &str) -> String {
+pub fn listed<S: AsRef<str>>(words: impl IntoIterator<Item = S>, last_joint: &str) -> String {
     let words: Vec<_> = words.into_iter().map(|word| format!("`{}`", word.as_ref())).collect();
     match words.split_last() {
         Some((last, rest)) if !rest.is_empty() => format!("{} {last_joint} {last}", rest.join(", ")),

@@ -29,6 +29,7 @@ pub enum Slot {
     Value(fn(Type) -> bool),
     Mutable(fn(Type) -> bool),
     Context,
+    Aside,
     ResultType,
 }
 
@@ -56,7 +57,7 @@ impl Native {
         self.parameters.iter().filter_map(|slot| match *slot {
             Slot::Value(accepts) => Some((accepts, false)),
             Slot::Mutable(accepts) => Some((accepts, true)),
-            Slot::Context | Slot::ResultType => None,
+            Slot::Context | Slot::Aside | Slot::ResultType => None,
         })
     }
 
@@ -85,6 +86,11 @@ impl Instance {
     /// Whether the function takes the context. One that does not is pure: it may be folded, or run on any worker.
     pub fn has_effects(&self) -> bool {
         self.native.parameters.iter().any(|slot| matches!(slot, Slot::Context))
+    }
+
+    /// Whether the function must know which operator is calling.
+    pub fn takes_context(&self) -> bool {
+        self.native.parameters.iter().any(|slot| matches!(slot, Slot::Context | Slot::Aside))
     }
 
     /// Calls the function on trees, and writes its changes to the mutable ones back.
@@ -264,6 +270,9 @@ unsafe impl<T: Resource> Stored for Handle<T> {
 /// The type that the caller expects back, for a generic function that builds a [`Value`].
 pub struct ResultType(pub Type);
 
+/// The context, for a function that only warns and counts. That is no effect, since any worker may do it in any order.
+pub struct Aside<'a>(pub &'a Context);
+
 /// A float of either width, so that one function serves both.
 #[derive(Clone, Copy)]
 pub struct Float(pub f64);
@@ -315,6 +324,7 @@ arguments! {
     [] Mut<'a> = Slot::Mutable(|_| true), |call| unsafe { Mut::new(call.types.arguments[call.next], call.advance()) };
     [] Float = Slot::Value(Float::fits), |call| Float(Ref::take(call).float());
     [] &'a Context = Slot::Context, |call| call.cx;
+    [] Aside<'a> = Slot::Aside, |call| Aside(call.cx);
     [] ResultType = Slot::ResultType, |call| ResultType(call.types.result);
 }
 

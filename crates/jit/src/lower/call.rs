@@ -90,7 +90,7 @@ impl<'u> Lower<'_, 'u> {
             let address = self.address(used, argument, &mut copied);
             self.store(address, addresses, 8 * index as i32);
         }
-        if native.has_effects() {
+        if native.takes_context() {
             self.store(self.operator, self.cx, Context::OPERATOR as i32);
         }
         self.unit.data.natives.push(native.clone());

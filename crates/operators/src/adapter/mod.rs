@@ -1,8 +1,19 @@
 //! Operators that read and write bytes: files, sockets and formats.
 
+mod drain;
+mod feed;
+mod file_name;
+mod file_reader;
+mod file_sink;
+mod file_source;
+mod file_writer;
+mod options;
+mod reading;
+mod writing;
+
 use splume_sema::Operator;
 use splume_value::native::Library;
 
-pub(crate) const OPERATORS: &[&Operator] = &[];
+pub(crate) const OPERATORS: &[&Operator] = &[&file_source::FILE_SOURCE, &file_sink::FILE_SINK];
 
-pub(crate) const LIBRARIES: &[&Library] = &[];
+pub(crate) const LIBRARIES: &[&Library] = &[&reading::LIBRARY, &file_reader::LIBRARY, &file_writer::LIBRARY];

@@ -21,6 +21,8 @@ pub struct Hole {
     pub constant: Option<Value>,
     /// The port and the position of the attribute, if it is nothing but one.
     pub attribute: Option<(usize, usize)>,
+    /// Whether it reads any of the tuples that it sees.
+    pub uses_tuples: bool,
 }
 
 impl fmt::Display for Hole {
@@ -61,9 +63,11 @@ impl Body<'_, '_> {
             }),
             _ => None,
         };
+        let mut uses_tuples = false;
+        value.walk(&mut |part| uses_tuples |= ports.iter().any(|port| super::output::same_local(&port.tuple, part)));
         let value = constant.clone().map_or(value, |constant| Expr::constant(constant, ty));
         // The operator's handlers call it, and they already answer for it.
         let function = Function { result: ty, body: vec![Stmt::Return(Some(value))], operator: None, ..function };
-        Ok(Hole { function: checker.program.functions.push(function), ty, span, constant, attribute })
+        Ok(Hole { function: checker.program.functions.push(function), ty, span, constant, attribute, uses_tuples })
     }
 }

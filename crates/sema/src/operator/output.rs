@@ -117,7 +117,7 @@ impl Invocation<'_, '_> {
     }
 }
 
-fn same_local(a: &Expr, b: &Expr) -> bool {
+pub(super) fn same_local(a: &Expr, b: &Expr) -> bool {
     matches!((&a.kind, &b.kind), (ExprKind::Local(a), ExprKind::Local(b)) if a == b)
 }
 

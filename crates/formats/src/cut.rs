@@ -1,0 +1,93 @@
+//! Finds where the last whole row of some text ends, with as little reading as the text allows.
+
+use crate::read::{self, csv};
+use crate::{Format, Layout, lines};
+use splume_value::{Owned, Ref};
+
+/// The length of the whole rows at the start of `text`, of which more is to come.
+pub(crate) fn whole_rows(layout: &Layout, text: &[u8], defaults: Ref) -> usize {
+    match layout.format {
+        Format::Block => text.len().checked_rem(layout.block as usize).map_or(0, |rest| text.len() - rest),
+        Format::Json => memchr::memrchr(b'\n', text).map_or(0, |at| at + 1),
+        Format::Line => match layout.marker {
+            (marker, None) => memchr::memrchr(marker, text).map_or(0, |at| at + 1),
+            // Searching backwards would pair a run of equal bytes differently.
+            (first, Some(second)) => memchr::memmem::find_iter(text, &[first, second]).last().map_or(0, |at| at + 2),
+        },
+        Format::Bin => by_reading(layout, text, defaults),
+        Format::Csv | Format::Txt => {
+            let text = &text[..lines::last_end(text).unwrap_or(0)];
+            let nests = layout.format == Format::Txt || defaults.fields().any(|field| csv::has_brackets(field.ty()));
+            let simple = if nests { lines_are_balanced(text, layout) } else { lines_close_quotes(text, layout) };
+            if simple { text.len() } else { by_reading(layout, text, defaults) }
+        }
+    }
+}
+
+/// Where the row at `at` ends, be it good or bad; `None` if it needs more text.
+pub(crate) fn row_end(layout: &Layout, text: &[u8], at: usize, defaults: Ref, scratch: &mut Owned) -> Option<usize> {
+    match read::row(layout, text, at, defaults, scratch.get_mut()) {
+        Ok(end) => Some(end.unwrap_or(text.len())),
+        Err(bad) => (!bad.unfinished).then_some(bad.resume),
+    }
+}
+
+fn by_reading(layout: &Layout, text: &[u8], defaults: Ref) -> usize {
+    let (mut at, mut scratch) = (0, Owned::default_of(defaults.ty()));
+    while let Some(end) = row_end(layout, text, at, defaults, &mut scratch).filter(|end| *end > at) {
+        at = end;
+    }
+    at
+}
+
+/// Whether a quote that follows `before` is the first thing in a field or, given `openers`, in a literal's part.
+fn opens(before: &[u8], separator: u8, openers: &[u8]) -> bool {
+    let last = before.iter().rev().find(|byte| !matches!(byte, b' ' | b'\t') || **byte == separator);
+    last.is_none_or(|byte| *byte == separator || matches!(byte, b'\n' | b'\r') || openers.contains(byte))
+}
+
+/// Where the string that opens at `at` ends, if that is on the same line.
+fn close(text: &[u8], mut at: usize) -> Option<usize> {
+    let quote = text[at];
+    loop {
+        at += 1;
+        match *text.get(at)? {
+            b'\n' | b'\r' => return None,
+            b'\\' => at += usize::from(!matches!(text.get(at + 1)?, b'\n' | b'\r')),
+            byte if byte != quote => {}
+            _ if text.get(at + 1) == Some(&quote) => at += 1,
+            _ => return Some(at + 1),
+        }
+    }
+}
+
+/// Whether no quoted field holds a line end, so that each line is a row.
+fn lines_close_quotes(text: &[u8], layout: &Layout) -> bool {
+    let mut at = 0;
+    while let Some(quote) = memchr::memchr2(b'"', b'\'', &text[at..]).map(|length| at + length) {
+        let next = if opens(&text[..quote], layout.separator, b"") { close(text, quote) } else { Some(quote + 1) };
+        let Some(next) = next else { return false };
+        at = next;
+    }
+    true
+}
+
+/// Whether no quote or bracket is open at any line's end.
+fn lines_are_balanced(text: &[u8], layout: &Layout) -> bool {
+    let (mut at, mut depth) = (0, 0usize);
+    while let Some(byte) = text.get(at) {
+        match byte {
+            b'"' | b'\'' if opens(&text[..at], layout.separator, if depth > 0 { b"[{(,:=" } else { b"" }) => {
+                let Some(end) = close(text, at) else { return false };
+                at = end - 1;
+            }
+            b'[' | b'{' | b'(' => depth += 1,
+            b']' | b'}' | b')' if depth == 0 => return false,
+            b']' | b'}' | b')' => depth -= 1,
+            b'\n' | b'\r' if depth > 0 => return false,
+            _ => {}
+        }
+        at += 1;
+    }
+    true
+}

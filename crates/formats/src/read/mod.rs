@@ -1,0 +1,87 @@
+//! The general reader, which defines what each row of each format means.
+
+pub(crate) mod csv;
+mod literal;
+
+use crate::{Format, Layout, lines};
+use splume_types::Kind;
+use splume_value::{Mut, Ref};
+
+/// Why a row cannot be read.
+#[derive(Debug)]
+pub struct BadRow {
+    /// Where the field at fault starts.
+    pub at: usize,
+    /// Where the next row may start.
+    pub resume: usize,
+    pub attribute: Option<&'static str>,
+    pub cause: String,
+    /// Whether the text ended inside a value, so that more of it might mend the row.
+    pub unfinished: bool,
+}
+
+impl BadRow {
+    pub(crate) fn new(text: &[u8], at: usize, cause: impl Into<String>) -> BadRow {
+        BadRow { at, resume: lines::resume(text, at), attribute: None, cause: cause.into(), unfinished: false }
+    }
+
+    /// Names an attribute, unless one inside it is named already.
+    pub(crate) fn within(self, attribute: &'static str) -> BadRow {
+        BadRow { attribute: self.attribute.or(Some(attribute)), ..self }
+    }
+
+    /// The message, for a chunk `text` that starts at `line` of the input `name`.
+    pub fn describe(&self, name: &str, line: u64, text: &[u8]) -> String {
+        let line = line + lines::count(&text[..self.at]);
+        match self.attribute {
+            Some(attribute) => format!("{name}:{line}: cannot read the attribute `{attribute}`: {}", self.cause),
+            None => format!("{name}:{line}: {}", self.cause),
+        }
+    }
+}
+
+/// Reads the first row at or after `at` of a chunk into the tuple `row`, and says where it ends; `None` if there is
+/// no other. An empty CSV field takes its value from `defaults`.
+pub fn row(layout: &Layout, text: &[u8], at: usize, defaults: Ref, mut row: Mut) -> Result<Option<usize>, BadRow> {
+    let Some(at) = row_start(layout, text, at) else { return Ok(None) };
+    row.reset();
+    let end = match layout.format {
+        Format::Csv => csv::Cursor::new(layout, text, at).row(defaults, row)?,
+        Format::Txt | Format::Json | Format::Bin => literal::row(text, at, row)?,
+        Format::Line => {
+            let (marker, width) = layout.marker_bytes();
+            let end = memchr::memmem::find(&text[at..], &marker[..width]).map_or(text.len(), |length| at + length);
+            set_string(row.field(0), &text[at..end]);
+            text.len().min(end + width)
+        }
+        Format::Block => {
+            let end = if layout.block == 0 { text.len() } else { text.len().min(at + layout.block as usize) };
+            row.field(0).set_bytes(&text[at..end]);
+            end
+        }
+    };
+    Ok(Some(end))
+}
+
+/// Passes over the blank lines and comments that the format has.
+pub(crate) fn row_start(layout: &Layout, text: &[u8], mut at: usize) -> Option<usize> {
+    let tab_counts = layout.format == Format::Csv && layout.separator == b'\t';
+    loop {
+        at = match (*text.get(at)?, layout.format) {
+            (_, Format::Line | Format::Block | Format::Bin) => return Some(at),
+            (b' ' | b'\r' | b'\n', _) => at + 1,
+            (b'\t', _) if !tab_counts => at + 1,
+            (b'#', Format::Csv | Format::Txt) => lines::next(text, at)?,
+            _ => return Some(at),
+        };
+    }
+}
+
+/// Stores as much of a string as the place's type can hold.
+fn set_string(mut place: Mut, bytes: &[u8]) {
+    match *place.ty().kind() {
+        Kind::RString(Some(bound)) => place.set_bytes(&bytes[..bytes.len().min(bound as usize)]),
+        Kind::UString => place.set_bytes(String::from_utf8_lossy(bytes).as_bytes()),
+        _ => place.set_bytes(bytes),
+    }
+}

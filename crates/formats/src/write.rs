@@ -1,0 +1,92 @@
+//! Rows to bytes.
+
+use crate::Format;
+use splume_types::Kind;
+use splume_value::{Ref, clock, text};
+
+/// How rows are to be written.
+#[derive(Clone, Debug)]
+pub struct Writing {
+    pub format: Format,
+    pub separator: u8,
+    /// What ends a row of the `line` format.
+    pub marker: Vec<u8>,
+    pub quote_strings: bool,
+    /// The positions of the attributes to write.
+    pub attributes: Vec<usize>,
+    /// Whether each row starts with the seconds since the one before.
+    pub delays: bool,
+    /// Whether there is punctuation among the rows.
+    pub punctuation: bool,
+}
+
+pub struct Writer {
+    writing: Writing,
+    last_row: f64,
+}
+
+impl Writer {
+    pub fn new(writing: Writing) -> Writer {
+        Writer { writing, last_row: clock::now() }
+    }
+
+    fn delay(&mut self, out: &mut Vec<u8>) {
+        if self.writing.delays {
+            let now = clock::now();
+            let seconds = now - std::mem::replace(&mut self.last_row, now);
+            if self.writing.format.is_binary() {
+                out.extend_from_slice(&seconds.to_be_bytes());
+            } else {
+                text::write_general(seconds, 15, out);
+                out.push(b',');
+            }
+        }
+    }
+
+    pub fn row(&mut self, row: Ref, out: &mut Vec<u8>) {
+        self.delay(out);
+        let writing = &self.writing;
+        let fields = writing.attributes.iter().map(|index| (&row.ty().attributes()[*index].name, row.field(*index)));
+        match writing.format {
+            Format::Csv => {
+                for (column, (_, field)) in fields.enumerate() {
+                    out.extend((column > 0).then_some(writing.separator));
+                    if writing.quote_strings { text::write(field, out) } else { unquoted(field, out) }
+                }
+                out.push(b'\n');
+            }
+            Format::Txt | Format::Json | Format::Bin => {
+                out.push(b'{');
+                for (column, (name, field)) in fields.enumerate() {
+                    out.extend((column > 0).then_some(b','));
+                    out.extend_from_slice(name.as_bytes());
+                    out.push(b'=');
+                    text::write(field, out);
+                }
+                out.extend_from_slice(b"}\n");
+            }
+            Format::Line => {
+                fields.for_each(|(_, field)| out.extend_from_slice(field.str()));
+                out.extend_from_slice(&writing.marker);
+            }
+            Format::Block => fields.for_each(|(_, field)| out.extend_from_slice(field.str())),
+        }
+    }
+
+    pub fn punctuation(&mut self, is_final: bool, out: &mut Vec<u8>) {
+        self.delay(out);
+        out.extend_from_slice(match (self.writing.format.is_binary(), is_final) {
+            (true, false) => b"\x01",
+            (true, true) => b"\x02",
+            (false, false) => b"Punctuation received: WindowMarker\n",
+            (false, true) => b"Punctuation received: FinalMarker\n",
+        });
+    }
+}
+
+fn unquoted(field: Ref, out: &mut Vec<u8>) {
+    match field.ty().kind() {
+        Kind::RString(_) | Kind::UString => out.extend_from_slice(field.str()),
+        _ => text::write(field, out),
+    }
+}

@@ -1,0 +1,294 @@
+//! The serial half of `FileSource`: opens files, follows them, and remembers how far it has read.
+
+use super::feed::Feed;
+use super::options::{self, Options};
+use super::reading::{self, Pacer, Step};
+use splume_formats::saved::{Loader, Saver};
+use splume_formats::{Compression, Framer, Reading};
+use splume_value::native::Library;
+use splume_value::{Context, Fault, Handle, Mut, Ref, Resource, Value, clock, natives};
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+struct FileReader {
+    reading: Rc<Reading>,
+    directory: PathBuf,
+    compression: Option<Compression>,
+    hot: bool,
+    ignore_open_errors: bool,
+    delete: bool,
+    move_to: Option<PathBuf>,
+    pacer: Pacer,
+    current: Option<Current>,
+}
+
+/// The file that is being read.
+struct Current {
+    path: PathBuf,
+    framer: Framer,
+    /// `None` after a restore, until the next read.
+    input: Option<Input>,
+    /// How many bytes the framer has had, and the first of them, by which the file is known again.
+    position: u64,
+    head: Vec<u8>,
+}
+
+enum Input {
+    Direct(File),
+    Unpacked(Feed),
+    /// A pipe or a device, and whether the user knows that it cannot be read again.
+    Live(Feed, bool),
+}
+
+const VERSION: u8 = 1;
+const HEAD: usize = 256;
+/// The seconds between two looks at a `hotFile` that has nothing new.
+const POLL: f64 = 0.05;
+
+/// Moves a file into a directory, which may be on another file system, and gives its new path.
+pub(crate) fn move_into(path: &Path, directory: &Path) -> Result<PathBuf, Fault> {
+    let target = directory.join(path.file_name().unwrap_or_default());
+    let moved = fs::rename(path, &target).or_else(|error| match error.kind() {
+        io::ErrorKind::CrossesDevices => {
+            // Whoever watches the directory is to see the whole file or none of it.
+            let partial = directory.join(format!(".{}.partial", target.file_name().unwrap_or_default().display()));
+            fs::copy(path, &partial).and_then(|_| fs::rename(&partial, &target)).and_then(|()| fs::remove_file(path))
+        }
+        _ => Err(error),
+    });
+    moved.map_err(|error| Fault::io("move", format!("{} to {}", path.display(), directory.display()), &error))?;
+    Ok(target)
+}
+
+/// The directory of `moveFileToDirectory`, which is checked before any file needs it.
+pub(super) fn destination(options: Options) -> Result<Option<PathBuf>, Fault> {
+    let usable = |path: PathBuf| match fs::read_dir(&path) {
+        Ok(_) => Ok(path),
+        Err(error) => Err(Fault::io("move files to", path.display(), &error)),
+    };
+    options.path("moveFileToDirectory").map(usable).transpose()
+}
+
+/// Whether a file still starts with `head`, and still has `length` bytes.
+fn is_intact(file: &File, head: &[u8], length: u64) -> io::Result<bool> {
+    let mut start = vec![0; head.len()];
+    Ok(file.metadata()?.len() >= length && file.read_exact_at(&mut start, 0).is_ok() && start == head)
+}
+
+impl FileReader {
+    fn connect(&self, cx: &Context, path: &Path, position: u64) -> io::Result<Input> {
+        if path == Path::new("/dev/stdin") {
+            return Ok(Input::Live(Feed::new(|| Ok(io::stdin()), self.compression, 0)?, false));
+        }
+        let metadata = fs::metadata(path)?;
+        if metadata.is_dir() {
+            return Err(io::Error::from_raw_os_error(21));
+        } else if !metadata.is_file() {
+            // Opening a named pipe waits for its writer.
+            let path = path.to_owned();
+            return Ok(Input::Live(Feed::new(|| File::open(path), self.compression, 0)?, false));
+        }
+        let mut file = File::open(path)?;
+        if self.compression.is_some() {
+            return Ok(Input::Unpacked(Feed::new(|| Ok(file), self.compression, position)?));
+        }
+        file.seek(SeekFrom::Start(position))?;
+        cx.host.progress(0, 0, if self.hot { 0 } else { metadata.len().saturating_sub(position) });
+        Ok(Input::Direct(file))
+    }
+
+    fn open(&mut self, cx: &Context, path: PathBuf) -> io::Result<()> {
+        let input = self.connect(cx, &path, 0)?;
+        let framer = Framer::new(self.reading.clone(), path.display().to_string());
+        self.current = Some(Current { path, framer, input: Some(input), position: 0, head: Vec::new() });
+        Ok(())
+    }
+
+    /// Opens the file again after a restore.
+    fn resume(&mut self, cx: &Context) -> Result<(), Fault> {
+        let Some(mut current) = self.current.take_if(|current| current.input.is_none()) else { return Ok(()) };
+        let path = current.path.clone();
+        let failed = |error| Fault::io("go on reading", path.display(), &error);
+        let input = self.connect(cx, &path, current.position).map_err(failed)?;
+        if let Input::Direct(file) = &input
+            && !is_intact(file, &current.head, current.position).map_err(failed)?
+        {
+            if !self.hot {
+                return Err(failed(io::Error::other("it has been changed since the checkpoint")));
+            }
+            cx.warn(&format!("{} was replaced since the checkpoint, and is read from its start", path.display()));
+            return self.open(cx, current.path).map_err(failed);
+        }
+        current.input = Some(input);
+        self.current = Some(current);
+        Ok(())
+    }
+
+    fn step(&mut self, cx: &Context, timer: u32, mut chunk: Mut) -> Result<Step, Fault> {
+        self.resume(cx)?;
+        let Some(current) = &mut self.current else { return Ok(Step::End) };
+        let mut step = self.pacer.step(cx, &mut current.framer, timer, chunk.reborrow())?;
+        if step == Step::Hungry {
+            let fed = current.feed(cx, timer, self.hot);
+            if !fed.map_err(|error| Fault::io("read", current.path.display(), &error))? {
+                return Ok(Step::Wait);
+            }
+            step = self.pacer.step(cx, &mut current.framer, timer, chunk)?;
+        }
+        if step == Step::End && self.hot && matches!(current.input, Some(Input::Direct(_))) {
+            let path = current.path.clone();
+            self.open(cx, path.clone()).map_err(|error| Fault::io("open", path.display(), &error))?;
+            step = Step::Hungry;
+        }
+        if step == Step::Hungry {
+            cx.host.set_timer(timer, 0.0);
+            step = Step::Wait;
+        }
+        Ok(step)
+    }
+
+    /// Is done with the file. As in IBM Streams, a file that cannot be put away does not end the job.
+    fn close_file(&mut self, cx: &Context) {
+        let Some(Current { path, .. }) = self.current.take() else { return };
+        let outcome = match &self.move_to {
+            Some(directory) => move_into(&path, directory).map(drop),
+            None if self.delete => fs::remove_file(&path).map_err(|error| Fault::io("delete", path.display(), &error)),
+            None => Ok(()),
+        };
+        outcome.unwrap_or_else(|fault| cx.warn(&fault.message));
+    }
+}
+
+impl Current {
+    /// Gives the framer more bytes or their end, and says whether it could. If not, it sets the timer.
+    fn feed(&mut self, cx: &Context, timer: u32, hot: bool) -> io::Result<bool> {
+        let count = match &mut self.input {
+            Some(Input::Direct(file)) => {
+                let replaced = hot && is_replaced(&self.path, file)?;
+                let cut = hot && !is_intact(file, &self.head, self.position)?;
+                let count = if cut { 0 } else { self.framer.read_from(&mut Noting(file, &mut self.head))? };
+                if count == 0 && hot && !cut && !replaced {
+                    cx.host.set_timer(timer, clock::now() + POLL);
+                    return Ok(false);
+                }
+                cx.host.progress(0, count as u64, 0);
+                count
+            }
+            Some(Input::Unpacked(feed) | Input::Live(feed, _)) => {
+                let Some(piece) = feed.poll(|| cx.host.waker(timer)).transpose()? else { return Ok(false) };
+                self.framer.push(&piece);
+                piece.len()
+            }
+            None => 0,
+        };
+        self.position += count as u64;
+        if count == 0 {
+            self.framer.finish();
+        }
+        Ok(true)
+    }
+}
+
+/// Whether `path` names another file by now. Until that has something in it, the log's writer may still use the old one.
+fn is_replaced(path: &Path, file: &File) -> io::Result<bool> {
+    let old = file.metadata()?;
+    Ok(fs::metadata(path).is_ok_and(|new| (new.dev(), new.ino()) != (old.dev(), old.ino()) && new.len() > 0))
+}
+
+/// Reads a file, and keeps its first bytes.
+struct Noting<'a>(&'a mut File, &'a mut Vec<u8>);
+
+impl Read for Noting<'_> {
+    fn read(&mut self, room: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(room)?;
+        self.1.extend_from_slice(&room[..count.min(HEAD.saturating_sub(self.1.len()))]);
+        Ok(count)
+    }
+}
+
+impl Resource for FileReader {
+    fn save(&mut self, cx: &Context) -> Result<Vec<u8>, Fault> {
+        let mut out = Saver::new(VERSION);
+        out.number(self.current.is_some());
+        if let Some(current) = &mut self.current {
+            if let Some(Input::Live(_, warned @ false)) = &mut current.input {
+                *warned = true;
+                let path = current.path.display();
+                cx.warn(&format!(
+                    "{path} cannot be read again, so a crash loses what it gave since the last checkpoint"
+                ));
+            }
+            out.bytes(current.path.as_os_str().as_bytes()).bytes(&current.framer.save());
+            out.number(current.position).bytes(&current.head);
+        }
+        Ok(out.0)
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> Result<(), Fault> {
+        let mut saved = Loader::new(saved, VERSION)?;
+        if saved.flag()? {
+            let path = options::path(saved.bytes()?).into();
+            let framer = Framer::restore(self.reading.clone(), saved.bytes()?)?;
+            self.current =
+                Some(Current { path, framer, input: None, position: saved.number()?, head: saved.bytes()?.into() });
+        }
+        Ok(())
+    }
+}
+
+pub(super) const LIBRARY: Library = Library {
+    namespace: "spl.core",
+    prelude: "",
+    natives: natives! {
+        "<tuple T> stateful handle<FileReader> newFileReader(T options)"
+        fn new(_cx: &Context, options: Ref) -> Result<Handle<FileReader>, Fault> {
+            let options = Options(options);
+            let reading = reading::plan(options)?;
+            Ok(Handle::new(FileReader {
+                directory: options.data_directory(),
+                compression: options.compression(),
+                hot: options.flag("hotFile"),
+                ignore_open_errors: options.flag("ignoreOpenErrors"),
+                delete: options.flag("deleteFile"),
+                move_to: destination(options)?,
+                pacer: Pacer::new(&reading),
+                current: None,
+                reading,
+            }))
+        }
+
+        /// Gives 0, or the system's number for an error that is to be ignored.
+        "stateful int32 openInputFile(handle<FileReader> reader, rstring name)"
+        fn open(cx: &Context, reader: &Handle<FileReader>, name: &[u8]) -> Result<i32, Fault> {
+            let mut reader = reader.get()?;
+            let path = reader.directory.join(options::path(name));
+            let Err(error) = reader.open(cx, path.clone()) else { return Ok(0) };
+            let fault = Fault::io("open", path.display(), &error);
+            if !reader.ignore_open_errors {
+                return Err(fault);
+            }
+            cx.warn(&fault.message);
+            Ok(error.raw_os_error().unwrap_or(22))
+        }
+
+        "stateful rstring inputFilePath(handle<FileReader> reader, rstring name)"
+        fn path(_cx: &Context, reader: &Handle<FileReader>, name: &[u8]) -> Result<Vec<u8>, Fault> {
+            let path = reader.get()?.directory.join(options::path(name));
+            Ok(std::path::absolute(&path).unwrap_or(path).as_os_str().as_bytes().into())
+        }
+
+        "<tuple T, enum S> stateful S stepInputFile(handle<FileReader> reader, uint32 timer, mutable T chunk)"
+        fn step(cx: &Context, reader: &Handle<FileReader>, timer: u32, chunk: Mut) -> Result<Value, Fault> {
+            Ok(Value::Int(reader.get()?.step(cx, timer, chunk)? as i64))
+        }
+
+        "stateful void closeInputFile(handle<FileReader> reader)"
+        fn close(cx: &Context, reader: &Handle<FileReader>) -> Result<(), Fault> {
+            reader.get().map(|mut reader| reader.close_file(cx))
+        }
+    },
+};

@@ -1,0 +1,273 @@
+//! The files of a `FileSink`: their names, their buffer, and their length at a checkpoint.
+
+use super::drain::Drain;
+use super::file_reader::{destination, move_into};
+use super::options::{self, Options};
+use super::writing::{self, Packer};
+use splume_formats::saved::{Loader, Saver};
+use splume_formats::{Compression, Encoding, Writer};
+use splume_value::native::Library;
+use splume_value::{Context, Fault, FaultKind, Handle, Ref, Resource, console, natives};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+struct FileWriter {
+    writer: Writer,
+    directory: PathBuf,
+    encoding: Option<Encoding>,
+    compression: Option<Compression>,
+    append: bool,
+    truncate_on_resume: bool,
+    move_to: Option<PathBuf>,
+    /// `ignore` or `log`, if a failed write is not to end the job.
+    on_failure: Option<String>,
+    /// Rows that have not left yet, and how many bytes of them make it time to.
+    rows: Vec<u8>,
+    full: usize,
+    open: Option<Open>,
+    /// The `{id}` of the next file.
+    generation: u64,
+    /// The file that was open at the checkpoint, and its length then.
+    restored: Option<(PathBuf, u64)>,
+    /// Files closed since the last checkpoint, which the next must make durable.
+    unsynced: Vec<PathBuf>,
+}
+
+struct Open {
+    path: PathBuf,
+    target: Target,
+    packer: Packer,
+    length: u64,
+}
+
+enum Target {
+    Console,
+    Regular(File),
+    /// A pipe or a device.
+    Other(Drain),
+}
+
+const VERSION: u8 = 1;
+const BUFFER: usize = 64 << 10;
+const MOST_UNSYNCED: usize = 4096;
+
+impl FileWriter {
+    /// The path that the next file would have.
+    fn path_for(&self, pattern: &[u8]) -> Result<PathBuf, Fault> {
+        let name = super::file_name::expand(pattern, self.generation)?;
+        Ok(self.directory.join(options::path(&name)))
+    }
+
+    /// Opens a file, which is cut to `keep` bytes if that is given.
+    fn open(&mut self, path: PathBuf, keep: Option<u64>) -> Result<(), Fault> {
+        let (target, length) = connect(&path, keep).map_err(|error| Fault::io("write to", path.display(), &error))?;
+        let encoding = self.encoding.map(|encoding| if length > 0 { encoding.continued() } else { encoding });
+        // Rows and `println`s keep their order only if rows do not wait here.
+        self.full = if matches!(target, Target::Console) { 0 } else { BUFFER };
+        self.open = Some(Open { path, target, packer: Packer::new(encoding, self.compression), length });
+        Ok(())
+    }
+
+    fn resume(&mut self) -> Result<(), Fault> {
+        let Some((path, length)) = self.restored.take() else { return Ok(()) };
+        // The file may have been closed and moved after the checkpoint.
+        let moved = self.move_to.as_ref().map(|directory| directory.join(path.file_name().unwrap_or_default()));
+        if let Some(moved) = moved.filter(|moved| moved.exists() && !path.exists()) {
+            move_into(&moved, path.parent().unwrap_or(Path::new("")))?;
+        }
+        self.open(path, self.truncate_on_resume.then_some(length))
+    }
+
+    #[inline]
+    fn wrote(&mut self, cx: &Context) -> Result<(), Fault> {
+        if self.rows.len() < self.full { Ok(()) } else { self.pass(cx, false, Some(Drain::ROOM)) }
+    }
+
+    /// Hands the rows to the system. With `unwritten`, it waits until a pipe's reader has all but so many bytes.
+    fn pass(&mut self, cx: &Context, finish: bool, unwritten: Option<usize>) -> Result<(), Fault> {
+        let Some(open) = &mut self.open else { return Ok(self.rows.clear()) };
+        let mut written = open.packer.pack(&mut self.rows, finish);
+        let mut printed = Ok(());
+        match &mut open.target {
+            Target::Console => printed = console::write(cx, &self.rows),
+            Target::Regular(file) => written = written.and_then(|()| file.write_all(&self.rows)),
+            Target::Other(drain) => {
+                written = written.and_then(|()| drain.send(&self.rows));
+                written = written.and_then(|()| unwritten.map_or(Ok(()), |most| drain.wait(cx, most)));
+            }
+        }
+        open.length += self.rows.len() as u64;
+        self.rows.clear();
+        let Err(error) = written else { return printed };
+        if let Target::Regular(file) = &open.target {
+            open.length = file.metadata().map_or(open.length, |metadata| metadata.len());
+        }
+        match (console::outcome(cx, &open.path.to_string_lossy(), Err(error)), self.on_failure.as_deref()) {
+            (Err(fault), Some("log")) => Ok(cx.warn(&fault.message)),
+            (_, Some(_)) => Ok(()),
+            // Many rows are lost, and not the one tuple that `@catch` would abandon.
+            (Err(fault), None) if fault.kind == FaultKind::Error => Err(Fault::fatal(fault.message)),
+            (outcome, None) => outcome,
+        }
+    }
+
+    /// Closes the file and moves it, and gives its last path; that is empty if none was open.
+    fn close_file(&mut self, cx: &Context) -> Result<PathBuf, Fault> {
+        self.pass(cx, true, Some(0))?;
+        let Some(Open { mut path, target, .. }) = self.open.take() else { return Ok(PathBuf::new()) };
+        if let Target::Regular(_) = target {
+            if let Some(directory) = &self.move_to {
+                path = move_into(&path, directory)?;
+            }
+            if self.unsynced.len() == MOST_UNSYNCED {
+                self.sync_closed();
+            }
+            self.unsynced.push(path.clone());
+        }
+        Ok(std::path::absolute(&path).unwrap_or(path))
+    }
+
+    /// A file that cannot be opened any more has been taken by whoever it was for.
+    fn sync_closed(&mut self) {
+        self.unsynced.sort_unstable();
+        self.unsynced.dedup();
+        self.unsynced.drain(..).filter_map(|path| File::open(path).ok()).for_each(|file| _ = file.sync_data());
+    }
+}
+
+fn connect(path: &Path, keep: Option<u64>) -> io::Result<(Target, u64)> {
+    if ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"].iter().any(|name| path == Path::new(name)) {
+        return Ok((Target::Console, 0));
+    } else if path == Path::new("/dev/stderr") {
+        return Ok((Target::Other(Drain::new(|| Ok(io::stderr()))?), 0));
+    } else if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir()) {
+        // Opening a named pipe waits for its reader.
+        let path = path.to_owned();
+        return Ok((Target::Other(Drain::new(|| File::options().write(true).open(path))?), 0));
+    }
+    let file = File::options().append(true).create(true).open(path)?;
+    let length = file.metadata()?.len();
+    match keep {
+        Some(keep) if keep > length => {
+            Err(io::Error::other(format!("it had {keep} bytes at the checkpoint, and has only {length} now")))
+        }
+        Some(keep) if keep < length => file.set_len(keep).map(|()| (Target::Regular(file), keep)),
+        _ => Ok((Target::Regular(file), length)),
+    }
+}
+
+impl Resource for FileWriter {
+    fn idle(&mut self, cx: &Context) -> Result<(), Fault> {
+        if self.rows.is_empty() { Ok(()) } else { self.pass(cx, false, None) }
+    }
+
+    fn close(&mut self, cx: &Context) -> Result<(), Fault> {
+        self.pass(cx, true, Some(0))
+    }
+
+    fn save(&mut self, cx: &Context) -> Result<Vec<u8>, Fault> {
+        self.pass(cx, true, Some(0))?;
+        self.sync_closed();
+        if let Some(Open { path, target: Target::Regular(file), .. }) = &self.open {
+            file.sync_data().map_err(|error| Fault::io("write to", path.display(), &error))?;
+        }
+        let open = self.open.as_ref().map(|open| (open.path.clone(), open.length));
+        let (path, length) = open.or(self.restored.clone()).unwrap_or_default();
+        let mut out = Saver::new(VERSION);
+        out.number(self.generation).bytes(path.as_os_str().as_bytes()).number(length);
+        Ok(out.0)
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> Result<(), Fault> {
+        let mut saved = Loader::new(saved, VERSION)?;
+        self.generation = saved.number()?;
+        let (path, length) = (saved.bytes()?, saved.number()?);
+        self.restored = (!path.is_empty()).then(|| (options::path(path).into(), length));
+        Ok(())
+    }
+}
+
+type Sink = Handle<FileWriter>;
+
+pub(super) const LIBRARY: Library = Library {
+    namespace: "spl.core",
+    prelude: "",
+    natives: natives! {
+        "<tuple T> stateful handle<FileWriter> newFileWriter(T options)"
+        fn new(_cx: &Context, options: Ref) -> Result<Sink, Fault> {
+            let options = Options(options);
+            Ok(Handle::new(FileWriter {
+                writer: writing::writer(options)?,
+                directory: options.data_directory(),
+                encoding: options.encoding()?,
+                compression: options.compression(),
+                append: options.flag("append"),
+                truncate_on_resume: options.number("truncateOnReset") != Some(0),
+                move_to: destination(options)?,
+                on_failure: options.text("writeFailureAction").filter(|action| action != "terminate"),
+                rows: Vec::new(),
+                full: BUFFER,
+                open: None,
+                generation: 0,
+                restored: None,
+                unsynced: Vec::new(),
+            }))
+        }
+
+        /// Opens the file that was open at the checkpoint, if there is one.
+        "stateful void resumeOutputFile(handle<FileWriter> sink)"
+        fn resume(_cx: &Context, sink: &Sink) -> Result<(), Fault> {
+            sink.get()?.resume()
+        }
+
+        "stateful void openOutputFile(handle<FileWriter> sink, rstring pattern)"
+        fn open(_cx: &Context, sink: &Sink, pattern: &[u8]) -> Result<(), Fault> {
+            let mut sink = sink.get()?;
+            let (path, keep) = (sink.path_for(pattern)?, (!sink.append).then_some(0));
+            sink.generation += 1;
+            sink.open(path, keep)
+        }
+
+        "stateful boolean isOutputFile(handle<FileWriter> sink, rstring pattern)"
+        fn is_open(_cx: &Context, sink: &Sink, pattern: &[u8]) -> Result<bool, Fault> {
+            let sink = sink.get()?;
+            let path = sink.path_for(pattern)?;
+            Ok(sink.open.as_ref().is_some_and(|open| open.path == path))
+        }
+
+        "<tuple T> stateful void writeFileRow(handle<FileWriter> sink, T row)"
+        fn write_row(cx: &Context, sink: &Sink, row: Ref) -> Result<(), Fault> {
+            let sink = &mut *sink.get()?;
+            sink.writer.row(row, &mut sink.rows);
+            sink.wrote(cx)
+        }
+
+        "stateful void writeFilePunctuation(handle<FileWriter> sink, boolean isFinal)"
+        fn write_punctuation(cx: &Context, sink: &Sink, is_final: bool) -> Result<(), Fault> {
+            let sink = &mut *sink.get()?;
+            sink.writer.punctuation(is_final, &mut sink.rows);
+            sink.wrote(cx)
+        }
+
+        "stateful void flushOutputFile(handle<FileWriter> sink, boolean finish)"
+        fn flush(cx: &Context, sink: &Sink, finish: bool) -> Result<(), Fault> {
+            sink.get()?.pass(cx, finish, Some(if finish { 0 } else { Drain::ROOM }))
+        }
+
+        "stateful uint64 outputFileSize(handle<FileWriter> sink)"
+        fn size(cx: &Context, sink: &Sink) -> Result<u64, Fault> {
+            let mut sink = sink.get()?;
+            if sink.encoding.is_some() || sink.compression.is_some() {
+                sink.pass(cx, false, Some(Drain::ROOM))?;
+            }
+            Ok(sink.open.as_ref().map_or(0, |open| open.length) + sink.rows.len() as u64)
+        }
+
+        "stateful rstring closeOutputFile(handle<FileWriter> sink)"
+        fn close(cx: &Context, sink: &Sink) -> Result<Vec<u8>, Fault> {
+            Ok(sink.get()?.close_file(cx)?.as_os_str().as_bytes().into())
+        }
+    },
+};
