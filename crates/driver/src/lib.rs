@@ -2,17 +2,20 @@
 
 mod explain;
 mod project;
+mod state;
 
 pub use explain::Stage;
 pub use splume_engine::{Control, Progress};
 pub use splume_syntax::{Diagnostic, Severity, Sources, Span};
 pub use splume_value::console::has_printed;
 pub use splume_value::log::Level;
+pub use state::{RunError, StateSettings, describe_state};
 
 use splume_plan::Plan;
 use splume_sema::Toolkit;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 /// The checker recurses as deeply as a program nests. This is address space, and only what is used is memory.
 const COMPILER_STACK: usize = 1 << 30;
@@ -29,6 +32,8 @@ pub struct Request {
     pub data_directory: Option<PathBuf>,
     /// Without it, as many as there are cores.
     pub workers: Option<usize>,
+    /// Whether the job will take checkpoints.
+    pub has_state: bool,
     /// These two override the program's `config`.
     pub trace_level: Option<Level>,
     pub log_level: Option<Level>,
@@ -39,6 +44,14 @@ pub struct Outcome<T> {
     pub result: Option<T>,
     pub diagnostics: Vec<Diagnostic>,
     pub sources: Sources,
+}
+
+/// How to run a job.
+#[derive(Clone, Default)]
+pub struct RunSettings {
+    pub state: Option<StateSettings>,
+    /// In bytes. Without it, four fifths of the machine's or the container's memory.
+    pub memory_budget: Option<u64>,
 }
 
 /// A compiled program.
@@ -94,9 +107,7 @@ pub fn explain(request: &Request, stages: &[Stage]) -> Outcome<String> {
 pub fn compile(request: &Request) -> Outcome<Job> {
     compilation(request, |compilation| {
         let (plan, workers) = compilation.plan(false)?;
-        let code =
-            plan.regions.iter().map(|region| compilation.generate(&plan, region, Default::default()).map(Arc::new));
-        let code = code.collect::<Option<_>>()?;
+        let code = compilation.generate_all(&plan, workers)?;
         Some(Job { job: Arc::new(splume_engine::Job { plan, code }), workers })
     })
 }
@@ -114,12 +125,30 @@ impl Compilation<'_> {
         program.trace_level = self.request.trace_level.map(Level::name).or(program.trace_level);
         program.log_level = self.request.log_level.map(Level::name).or(program.log_level);
         self.diagnostics.extend(diagnostics);
+        self.note_recovery(&program, check_only);
+        let eager = std::env::var_os("SPLUME_SPLIT").is_some_and(|value| value == "always");
         let workers =
             self.request.workers.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
         let plan = self
             .is_sound()
-            .then(|| splume_plan::plan(program, splume_plan::Options { workers, libraries: &libraries }))?;
+            .then(|| splume_plan::plan(program, splume_plan::Options { workers, eager, libraries: &libraries }))?;
         plan.map(|plan| (plan, workers)).map_err(|errors| self.diagnostics.extend(errors)).ok()
+    }
+
+    /// Says where checkpoints will not do what the program might expect of them.
+    fn note_recovery(&mut self, program: &splume_ir::Program, check_only: bool) {
+        if let Some((span, _)) = program.checkpoints.filter(|_| !check_only && !self.request.has_state) {
+            let warning = Diagnostic::warning(span, "the program asks for checkpoints, but runs without any");
+            self.diagnostics.push(warning.help("name a folder for them with `--state DIR`"));
+        }
+        let source = program.nodes.iter().find(|node| node.on_process.is_some());
+        if let Some(node) = source.filter(|_| self.is_sound() && (check_only || self.request.has_state)) {
+            let note = Diagnostic::note(
+                node.span,
+                "after a checkpoint, `onProcess` restarts from its top with its saved `state`",
+            );
+            self.diagnostics.push(note.help("for it to go on where it was, keep its position in `logic state`"));
+        }
     }
 
     fn generate(
@@ -128,13 +157,40 @@ impl Compilation<'_> {
         region: &splume_plan::Region,
         options: splume_jit::Options,
     ) -> Option<splume_jit::Compiled> {
-        let compiled = splume_jit::compile(&plan.program, &plan.facts, &region.entries, &region.states, options);
-        compiled
-            .map_err(|error| {
-                self.diagnostics
-                    .push(Diagnostic::error(Span::NONE, format!("internal error in code generation: {error}")))
-            })
-            .ok()
+        self.generated(splume_jit::compile(&plan.program, &plan.facts, &region.entries, &region.states, options))
+    }
+
+    fn generated<T>(&mut self, code: Result<T, String>) -> Option<T> {
+        let internal = |error| Diagnostic::error(Span::NONE, format!("internal error in code generation: {error}"));
+        code.map_err(|error| self.diagnostics.push(internal(error))).ok()
+    }
+
+    /// Compiles the regions on as many threads as will run them, so that a split job starts no later than a whole one.
+    fn generate_all<C: FromIterator<Arc<splume_jit::Compiled>>>(&mut self, plan: &Plan, workers: usize) -> Option<C> {
+        let (next, code) = (AtomicUsize::new(0), plan.regions.map(|_| OnceLock::new()));
+        let work = || {
+            while let Some((region, slot)) =
+                plan.regions.iter().zip(code.iter()).nth(next.fetch_add(1, Ordering::Relaxed))
+            {
+                _ = slot.set(
+                    splume_jit::compile(
+                        &plan.program,
+                        &plan.facts,
+                        &region.entries,
+                        &region.states,
+                        Default::default(),
+                    )
+                    .map(Arc::new),
+                );
+            }
+        };
+        std::thread::scope(|scope| {
+            for _ in 1..workers.min(plan.regions.len()) {
+                _ = std::thread::Builder::new().stack_size(COMPILER_STACK).spawn_scoped(scope, work);
+            }
+            work();
+        });
+        self.generated(code.iter().filter_map(OnceLock::get).cloned().collect())
     }
 }
 
@@ -142,12 +198,20 @@ impl Job {
     /// Runs the job to its end, in a process that will end with it. `report` takes warnings, on any thread.
     pub fn run(
         self,
+        settings: &RunSettings,
         control: Arc<Control>,
         report: impl Fn(Diagnostic) + Send + Sync + 'static,
-    ) -> Result<(), Diagnostic> {
-        splume_engine::run(
-            self.job,
-            splume_engine::Options { workers: self.workers, control, leak_state: true, report: Arc::new(report) },
-        )
+    ) -> Result<(), RunError> {
+        let recovery = match &settings.state {
+            None => None,
+            Some(state) => match self.recovery(state.acquire()?, state, &report)? {
+                None => return Ok(()),
+                recovery => recovery,
+            },
+        };
+        let memory_budget = settings.memory_budget.unwrap_or_else(splume_engine::default_budget);
+        let (workers, report) = (self.workers, Arc::new(report));
+        let options = splume_engine::Options { workers, control, recovery, memory_budget, leak_state: true, report };
+        splume_engine::run(self.job, options).map_err(RunError::Failed)
     }
 }

@@ -29,10 +29,14 @@ pub(crate) enum End {
     Parcel,
     /// The stream, at this position. An error travels in order, so that the earliest is the one that ends the job.
     Failure(u32, Failure),
+    /// On any link, in a batch of its own: all that belongs before this checkpoint.
+    Barrier(u64),
 }
 
 pub(crate) struct Row<'a> {
     pub inlet: &'a Inlet,
+    /// The inlet's number.
+    pub index: usize,
     pub position: u32,
     pub bytes: &'a [u8],
     /// Where the next row starts.
@@ -49,13 +53,28 @@ impl Batch {
         self.rows.len() + self.side.len() + 256
     }
 
+    pub(crate) fn is_barrier(&self) -> bool {
+        matches!(self.end, End::Barrier(_))
+    }
+
+    #[inline]
+    pub(crate) fn rows_from<'a>(&'a self, mut at: usize, inlets: &'a [Inlet]) -> impl Iterator<Item = Row<'a>> {
+        std::iter::from_fn(move || self.row(at, inlets).inspect(|row| at = row.next))
+    }
+
     /// The row that starts at this offset, unless the batch ends there.
     #[inline]
     pub(crate) fn row<'a>(&'a self, at: usize, inlets: &'a [Inlet]) -> Option<Row<'a>> {
         let header = u64::from_le_bytes(*self.rows.get(at..)?.first_chunk()?);
         let inlet = inlets.get(header as u32 as usize)?;
         let next = at + stride(inlet.size);
-        Some(Row { inlet, position: (header >> 32) as u32, bytes: self.rows.get(at + HEADER..next)?, next })
+        Some(Row {
+            inlet,
+            index: header as u32 as usize,
+            position: (header >> 32) as u32,
+            bytes: self.rows.get(at + HEADER..next)?,
+            next,
+        })
     }
 }
 

@@ -4,14 +4,19 @@
 //! messages between them, and tells when no work is left anywhere. Nothing here knows a particular operator.
 
 mod batch;
+pub mod checkpoint;
 mod control;
+mod demand;
 mod layout;
+mod memory;
 mod message;
 mod task;
 mod transport;
+mod watch;
 mod worker;
 
 pub use control::{Control, Progress};
+pub use memory::default_budget;
 
 use splume_ir::{IdVec, NodeId};
 use splume_jit::Compiled;
@@ -30,6 +35,9 @@ pub struct Options {
     /// As many as the plan was made for.
     pub workers: usize,
     pub control: Arc<Control>,
+    pub recovery: Option<checkpoint::Recovery>,
+    /// The bytes that this process may have in memory.
+    pub memory_budget: u64,
     /// Set if the process ends with the job, so that state need not be freed.
     pub leak_state: bool,
     /// Takes warnings, on any thread.

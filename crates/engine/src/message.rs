@@ -1,16 +1,24 @@
 //! What workers tell each other.
 
 use crate::batch::Batch;
+use crate::checkpoint::Part;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Message {
     /// By its link.
     Batch(u32, Batch),
-    /// The receiver of a link has dealt with batches of this weight.
-    Credit(u32, usize),
+    /// The receiver of a link has dealt with batches of this weight, perhaps saying in how many seconds.
+    Credit(u32, usize, Option<f64>),
     /// The job is ending, perhaps because it failed.
     Stop(Option<Failure>),
+    /// An instance of this operator wants no more input.
+    Released(u32),
+    /// A checkpoint, by its id.
+    Begin(u64),
+    /// To worker 0: what a task saved for the open checkpoint.
+    Part(Part),
+    Committed(u64),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,11 +27,13 @@ pub(crate) struct Failure {
     /// A region, and a site in its code.
     pub site: Option<(u32, u32)>,
     pub operator: Option<u32>,
+    /// Set when memory has run out: the size of the state that the message names.
+    pub state_bytes: Option<u64>,
 }
 
 impl Failure {
     /// One that belongs to no operator.
     pub(crate) fn of_job(message: impl Into<String>) -> Failure {
-        Failure { message: message.into(), site: None, operator: None }
+        Failure { message: message.into(), site: None, operator: None, state_bytes: None }
     }
 }

@@ -1,9 +1,13 @@
 //! One worker: it takes turns among its tasks, and carries their messages.
 
+use crate::batch::End;
+use crate::checkpoint::Coordinator;
+use crate::demand::Demand;
 use crate::layout::{Layout, LinkId};
 use crate::message::{Failure, Message};
 use crate::task::Task;
 use crate::transport::Transport;
+use crate::watch::{self, Watch};
 use crate::{Job, Options};
 use splume_jit::Fiber;
 use splume_value::clock;
@@ -24,6 +28,11 @@ pub(crate) struct Shared {
     pub stopping: Cell<Option<f64>>,
     /// Set once nothing more will be delivered, and tasks are to close.
     pub closing: Cell<bool>,
+    /// The last checkpoint to have begun.
+    pub checkpoint: Cell<u64>,
+    /// Whether sources may run.
+    pub may_start: Cell<bool>,
+    pub out_of_memory: Cell<bool>,
 }
 
 impl Shared {
@@ -50,22 +59,46 @@ struct Worker<'w> {
     tasks: Vec<Option<Rc<Task>>>,
     fibers: Vec<(Rc<Task>, Fiber)>,
     failure: Option<Failure>,
+    coordinator: Option<Coordinator>,
+    /// Made when an operator first ends early.
+    demand: Option<Demand>,
+    watch: Watch,
 }
 
 pub(crate) fn run(job: &Arc<Job>, layout: &Arc<Layout>, options: &Options, transport: Transport) -> Option<Failure> {
     options.control.enrol_this_thread();
-    let (mail, stopping, closing) = Default::default();
-    let shared =
-        Rc::new(Shared { job: job.clone(), layout: layout.clone(), options: options.clone(), mail, stopping, closing });
+    let (mail, stopping, closing, out_of_memory) = Default::default();
+    let checkpoint = Cell::new(options.recovery.as_ref().map_or(0, |recovery| recovery.history.last));
+    let may_start = Cell::new(options.recovery.is_none());
+    let shared = Rc::new(Shared {
+        job: job.clone(),
+        layout: layout.clone(),
+        options: options.clone(),
+        mail,
+        stopping,
+        closing,
+        checkpoint,
+        may_start,
+        out_of_memory,
+    });
     let tasks = layout
         .tasks
         .entries()
         .map(|(id, task)| (task.worker == transport.index()).then(|| Rc::new(Task::new(id, shared.clone()))));
-    let mut worker = Worker { tasks: tasks.collect(), shared, transport, fibers: Vec::new(), failure: None };
+    let (tasks, coordinator) = (tasks.collect(), options.recovery.as_ref().map(Coordinator::new));
+    let (fibers, failure, demand, watch) = Default::default();
+    let mut worker = Worker { tasks, shared, transport, fibers, failure, coordinator, demand, watch };
     worker.start();
     worker.run_phase();
+    worker.coordinator.iter_mut().for_each(Coordinator::wind_down);
     worker.report_stall();
     worker.run_phase();
+    if let Some(coordinator) = &mut worker.coordinator {
+        if worker.transport.index() == 0 && worker.failure.is_none() {
+            coordinator.begin_last(&worker.shared);
+        }
+        worker.run_phase();
+    }
     worker.shared.closing.set(true);
     worker.run_phase();
     worker.failure
@@ -92,16 +125,48 @@ impl Worker<'_> {
             while let Some(message) = self.transport.receive() {
                 self.deliver(message);
             }
+            self.look();
             let mut next = None;
             if self.transport.is_working() {
                 if self.shared.options.control.is_stopping() {
                     self.shared.stop(None);
                 }
+                self.coordinator.iter_mut().for_each(|coordinator| coordinator.poll(&self.shared));
                 self.round();
-                next = self.fibers.iter().filter_map(|(task, _)| task.next_turn()).reduce(f64::min);
+                next = self.next_turn();
             }
-            let timeout = next.and_then(|at| Duration::try_from_secs_f64((at - clock::now()).max(0.0)).ok());
+            let timeout =
+                self.next_look(next).and_then(|at| Duration::try_from_secs_f64((at - clock::now()).max(0.0)).ok());
             self.transport.step(next.is_none(), timeout);
+        }
+    }
+
+    /// When this worker next has something to do by itself, if it ever has.
+    fn next_turn(&self) -> Option<f64> {
+        let writing = self.coordinator.as_ref().filter(|coordinator| coordinator.is_writing()).map(|_| f64::INFINITY);
+        self.fibers.iter().filter_map(|(task, _)| task.next_turn()).chain(writing).reduce(f64::min)
+    }
+
+    /// When to wake. A checkpoint that falls due or a wait that grows long is a reason, but keeps no job alive.
+    fn next_look(&self, next_turn: Option<f64>) -> Option<f64> {
+        let coordinator = self.coordinator.as_ref().filter(|_| next_turn.is_some());
+        let open_since = coordinator.and_then(|coordinator| coordinator.open_since(&self.shared));
+        let waits = self.fibers.iter().filter_map(|(task, _)| task.paused_since()).chain(open_since);
+        let stalls = waits.map(|since| since + watch::STALL + 0.1).filter(|at| *at > clock::now());
+        stalls
+            .chain(coordinator.and_then(|coordinator| coordinator.due(&self.shared)))
+            .chain(next_turn)
+            .reduce(f64::min)
+    }
+
+    fn look(&mut self) {
+        let open_since = self.coordinator.as_ref().and_then(|coordinator| coordinator.open_since(&self.shared));
+        self.watch.look(&self.shared, self.fibers.iter().map(|(task, _)| &**task), open_since);
+    }
+
+    fn begin(&mut self, checkpoint: u64) {
+        if self.coordinator.as_mut().is_some_and(|coordinator| coordinator.began(checkpoint, &self.shared)) {
+            self.wake_all();
         }
     }
 
@@ -129,6 +194,12 @@ impl Worker<'_> {
     }
 
     fn deliver(&mut self, message: Message) {
+        // A barrier may overtake the news that its checkpoint has begun.
+        if let Message::Batch(_, crate::batch::Batch { end: End::Barrier(checkpoint), .. })
+        | Message::Begin(checkpoint) = &message
+        {
+            self.begin(*checkpoint);
+        }
         let layout = &self.shared.layout;
         let task = |id| self.tasks[usize::from(id)].as_ref().expect("a message goes to the worker of its task");
         match message {
@@ -136,14 +207,38 @@ impl Worker<'_> {
                 let link = &layout.links[LinkId(link)];
                 task(link.to).receive(link.positions.1, batch);
             }
-            Message::Credit(link, weight) => {
+            Message::Credit(link, weight, took) => {
                 let link = &layout.links[LinkId(link)];
-                task(link.from).credit(link.positions.0, weight);
+                task(link.from).credit(link.positions.0, weight, took);
             }
             Message::Stop(failure) => {
                 self.shared.stopping.set(self.shared.stopping.get().or(Some(clock::now())));
-                self.failure = self.failure.take().or(failure);
+                let bytes = |failure: &Option<Failure>| failure.as_ref().and_then(|failure| failure.state_bytes);
+                if bytes(&failure).is_some() && !self.shared.out_of_memory.get() {
+                    watch::out_of_memory(&self.shared, self.fibers.iter().map(|(task, _)| &**task));
+                }
+                if self.failure.is_none()
+                    || bytes(&self.failure).zip(bytes(&failure)).is_some_and(|(old, new)| new > old)
+                {
+                    self.failure = failure;
+                }
                 self.wake_all();
+            }
+            Message::Released(operator) => {
+                let plan = &self.shared.job.plan;
+                let unwanted =
+                    self.demand.get_or_insert_with(|| Demand::new(plan)).release(plan, splume_ir::NodeId(operator));
+                self.fibers.iter().for_each(|(task, _)| task.end_operators(&unwanted));
+            }
+            Message::Begin(_) => {}
+            Message::Part(part) => {
+                self.coordinator.iter_mut().zip([part]).for_each(|(it, part)| it.gather(part, &self.shared))
+            }
+            Message::Committed(checkpoint) => {
+                self.coordinator.iter_mut().for_each(|coordinator| coordinator.committed(checkpoint, &self.shared));
+                if !self.shared.may_start.replace(true) {
+                    self.wake_all();
+                }
             }
         }
     }

@@ -125,6 +125,13 @@ pub enum Prim {
     Send(u32),
 }
 
+impl State {
+    /// Whether the user declared it. An expansion's variables start with `@`, and the engine's own with `#`.
+    pub fn is_users(&self) -> bool {
+        !self.name.starts_with(['@', '#'])
+    }
+}
+
 impl Function {
     pub fn new(name: impl Into<String>, operator: Option<NodeId>) -> Function {
         Function {

@@ -1,6 +1,10 @@
 //! What the planner and the code generator need to know of a function and all that it calls.
 
-use crate::{Expr, ExprKind, FunctionId, IdVec, Prim, Program};
+use crate::{Expr, ExprKind, FunctionId, IdVec, Prim, Program, Stmt};
+
+/// What a loop and a built-in function are taken to cost, in expressions.
+const LOOP_COST: usize = 400;
+const NATIVE_COST: usize = 100;
 
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
@@ -13,6 +17,12 @@ pub struct Facts {
     pub uses_state: bool,
     /// Whether it, or anything that it calls, reaches outside the program's own values.
     pub has_effects: bool,
+    /// Whether any of those is one that a user can call, such as printing, and not only a service of the engine.
+    pub is_seen: bool,
+    /// Whether any of those is `block`.
+    pub sleeps: bool,
+    /// About how many expressions one call evaluates, those of its callees included.
+    pub cost: usize,
 }
 
 impl Program {
@@ -22,13 +32,27 @@ impl Program {
             function.body.iter().for_each(|statement| statement.walk(&mut |expr| self.note(expr, &mut facts)));
             facts
         });
+        for (facts, function) in facts.iter_mut().zip(self.functions.iter()) {
+            facts.cost += facts.size + if has_loop(&function.body) { LOOP_COST } else { 0 };
+        }
         for group in strongly_connected(facts.len(), |index| facts[FunctionId::from(index)].callees.clone()) {
             let reached = || group.iter().flat_map(|id| facts[*id].callees.iter().chain([id]));
             let uses_state = reached().any(|id| facts[*id].uses_state);
             let has_effects = reached().any(|id| facts[*id].has_effects);
             let recursive = group.len() > 1 || facts[group[0]].callees.contains(&group[0]);
+            let (is_seen, sleeps) = (reached().any(|id| facts[*id].is_seen), reached().any(|id| facts[*id].sleeps));
+            let cost = reached()
+                .fold(if recursive { 4 * LOOP_COST } else { 0 }, |sum: usize, id| sum.saturating_add(facts[*id].cost));
             for id in group {
-                facts[id] = Facts { uses_state, has_effects, recursive, ..std::mem::take(&mut facts[id]) };
+                facts[id] = Facts {
+                    uses_state,
+                    has_effects,
+                    is_seen,
+                    sleeps,
+                    cost,
+                    recursive,
+                    ..std::mem::take(&mut facts[id])
+                };
             }
         }
         facts
@@ -36,6 +60,11 @@ impl Program {
 
     fn note(&self, expr: &Expr, facts: &mut Facts) {
         facts.size += 1;
+        if let ExprKind::Native(native, _) = &expr.kind {
+            facts.cost += NATIVE_COST;
+            facts.is_seen |= native.has_effects() && native.native().signature.contains("public ");
+            facts.sleeps |= native.native().name() == "block";
+        }
         match &expr.kind {
             ExprKind::Call(callee, _) => facts.callees.push(*callee),
             ExprKind::State(state) => facts.uses_state |= self.states[*state].mutable,
@@ -44,6 +73,15 @@ impl Program {
             _ => {}
         }
     }
+}
+
+fn has_loop(statements: &[Stmt]) -> bool {
+    statements.iter().any(|statement| match statement {
+        Stmt::Loop(_) => true,
+        Stmt::If(_, then, otherwise) => has_loop(then) || has_loop(otherwise),
+        Stmt::Block(body) | Stmt::With(_, _, body) | Stmt::Catch(body) => has_loop(body),
+        _ => false,
+    })
 }
 
 /// The strongly connected components of a graph, each after all those that it leads to (Tarjan's algorithm).

@@ -4,6 +4,7 @@
 
 mod constraints;
 mod explain;
+mod fission;
 mod order;
 mod regions;
 mod relays;
@@ -19,15 +20,18 @@ pub struct Plan {
     /// With the bodies of the `submit` functions written.
     pub program: Program,
     pub facts: IdVec<FunctionId, Facts>,
-    /// Each comes after all that feed it, but for back edges.
     pub regions: IdVec<RegionId, Region>,
     /// Why each operator runs where it does.
     pub reasons: IdVec<NodeId, String>,
+    /// Whether a node has no more use for its input once its outputs have ended.
+    pub releases_input: IdVec<NodeId, bool>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
     pub workers: usize,
+    /// Split whatever can be, even where it does not pay. For tests of the splitting itself.
+    pub eager: bool,
     /// Must have the engine's services.
     pub libraries: &'a [&'static Library],
 }
@@ -110,8 +114,16 @@ pub fn plan(mut program: Program, options: Options) -> Result<Plan, Vec<Diagnost
     }
     relays::insert(&mut program);
     let order = order::Order::of(&program);
-    let layout = regions::Layout::of(&program, &order);
+    let (mut layout, own_facts) = (regions::Layout::of(&program, &order), program.facts());
+    if options.workers > 1 {
+        fission::split(&program, &own_facts, &order, &mut layout, options);
+    }
+    let releases = |(id, node): (NodeId, &splume_ir::Node)| {
+        let is_unseen = || !program.handlers(id, true).iter().any(|handler| own_facts[*handler].is_seen);
+        node.ending != splume_ir::Ending::Automatic && !node.inputs.is_empty() && is_unseen()
+    };
+    let releases_input = program.nodes.entries().map(releases).collect();
     let reasons = layout.reasons.clone();
     let regions = wiring::wire(&mut program, &order, layout, options);
-    Ok(Plan { facts: program.facts(), program, regions, reasons })
+    Ok(Plan { facts: program.facts(), program, regions, reasons, releases_input })
 }

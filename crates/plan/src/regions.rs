@@ -3,18 +3,21 @@
 use crate::order::Order;
 use crate::{Region, RegionId};
 use splume_ir::{IdVec, Node, NodeId, Program};
+use std::collections::HashMap;
 
 pub(crate) struct Layout {
     /// With their nodes, and nothing wired yet.
     pub regions: IdVec<RegionId, Region>,
     pub home: IdVec<NodeId, RegionId>,
     pub reasons: IdVec<NodeId, String>,
+    /// For each stage of a split but the last, the one after it.
+    pub next_stage: HashMap<RegionId, RegionId>,
 }
 
 impl Layout {
     pub(crate) fn of(program: &Program, order: &Order) -> Layout {
         let (home, reasons) = (program.nodes.map(|_| RegionId(0)), program.nodes.map(|_| String::new()));
-        let mut layout = Layout { regions: IdVec::default(), home, reasons };
+        let mut layout = Layout { regions: IdVec::default(), home, reasons, next_stage: HashMap::new() };
         for &id in &order.nodes {
             let node = &program.nodes[id];
             let mut feeders: Vec<_> =

@@ -2,10 +2,10 @@
 
 use crate::order::{Edge, Order};
 use crate::regions::Layout;
-use crate::{Inlet, Options, Outlet, Pick, Region, RegionId};
+use crate::{Inlet, Options, Outlet, Pick, Region, RegionId, Role};
 use splume_ir::{
-    BinaryOp, Ending, Expr, ExprKind, Function, FunctionId, IdVec, Local, NodeId, Prim, Program, Route, Signal,
-    Signals, State, Stmt, Stream, UnaryOp,
+    BinaryOp, Ending, Expr, ExprKind, Function, FunctionId, IdVec, Local, NodeId, Prim, Program, Route, Sharing,
+    Signal, Signals, State, Stmt, Stream, UnaryOp,
 };
 use splume_types::Type;
 use splume_value::native::Types;
@@ -47,7 +47,14 @@ pub(crate) fn wire(program: &mut Program, order: &Order, layout: Layout, options
         wiring.outputs(node);
     }
     for (id, state) in wiring.program.states.entries() {
-        wiring.layout.regions[wiring.layout.home[state.operator]].states.push(id);
+        let home = wiring.layout.home[state.operator];
+        wiring.layout.regions[home].states.push(id);
+        // The second stage of a source may read the user's constants, so each of its instances computes them too.
+        if let Some(&next) = wiring.layout.next_stage.get(&home).filter(|_| state.is_users() && !state.mutable)
+            && wiring.layout.regions[home].role == Role::Dealer
+        {
+            wiring.layout.regions[next].states.push(id);
+        }
     }
     for region in wiring.layout.regions.ids() {
         wiring.entries(region);
@@ -176,7 +183,7 @@ impl Wiring<'_> {
                     body.extend((signal == Signal::Final).then(|| Stmt::Assign(closed, Expr::boolean(true))));
                 }
                 for edge in self.order.leaving(id).filter(|edge| edge.from == Stream { node: id, port }) {
-                    body.push(self.deliver(edge, signal, function));
+                    body.push(self.deliver(self.layout.home[id], edge, signal, function));
                 }
                 if let Some(counter) = ports_closed.clone().filter(|_| signal == Signal::Final) {
                     body.extend(count_to(counter, node.outputs.len()).into_iter().chain(self.end(id)));
@@ -188,11 +195,14 @@ impl Wiring<'_> {
     }
 
     /// The statement in the function `submit` that takes its signal along an edge.
-    fn deliver(&mut self, edge: &Edge, signal: Signal, submit: FunctionId) -> Stmt {
-        let (from, to) = (self.layout.home[edge.from.node], self.layout.home[edge.to]);
+    fn deliver(&mut self, from: RegionId, edge: &Edge, signal: Signal, submit: FunctionId) -> Stmt {
+        let to = self.layout.home[edge.to];
         let (arrival, payload) = (self.arrivals[edge.to][edge.port][signal], self.payload(submit));
         if from == to && !edge.back {
             return call(arrival, &payload);
+        }
+        if let Some(&next) = self.layout.next_stage.get(&from) {
+            return self.send_to_stage((from, next), edge, signal, payload);
         }
         let entered =
             self.program.nodes[edge.to].placement.parallels.last().filter(|_| self.fan(edge.from.node, edge.to) > 1);
@@ -212,15 +222,53 @@ impl Wiring<'_> {
         }
     }
 
+    /// Within a split, everything goes to the next stage, which passes on what is not its own.
+    fn send_to_stage(
+        &mut self,
+        (from, next): (RegionId, RegionId),
+        edge: &Edge,
+        signal: Signal,
+        payload: Option<Expr>,
+    ) -> Stmt {
+        let arrives = self.layout.home[edge.to] == next && !edge.back;
+        let inlet = if arrives {
+            self.inlet(next, edge, signal, self.arrivals[edge.to][edge.port][signal])
+        } else {
+            let output = self.program.output(edge.from).clone();
+            let pass = self.program.signal_function(&format!("pass.{}", output.name), signal, output.ty, None);
+            self.program.functions[pass].body = vec![self.deliver(next, edge, signal, pass)];
+            self.new_inlet(next, edge, signal, pass)
+        };
+        let is_keyed = self.layout.regions[next].role == Role::Keyed;
+        let route = match &self.program.nodes[edge.to].sharing {
+            Sharing::Keyed(keys) if is_keyed && arrives && signal == Signal::Tuple => {
+                Route::Key(keys[edge.port].clone())
+            }
+            _ => Route::RoundRobin,
+        };
+        // Punctuation has no key, so all of it goes to the first instance, which alone counts it and passes it on.
+        let pick = if is_keyed && signal != Signal::Tuple { Pick::Hash } else { Pick::Next };
+        self.send(from, Outlet { region: next, inlet, pick, back: false }, payload, &route)
+    }
+
     /// The inlet by which a signal for an edge's port enters a region, to be handed to `function`.
     fn inlet(&mut self, region: RegionId, edge: &Edge, signal: Signal, function: FunctionId) -> usize {
+        let key = (region, edge.to, edge.port, signal);
+        if !self.inlets.contains_key(&key) {
+            let inlet = self.new_inlet(region, edge, signal, function);
+            self.inlets.insert(key, inlet);
+        }
+        self.inlets[&key]
+    }
+
+    fn new_inlet(&mut self, id: RegionId, edge: &Edge, signal: Signal, function: FunctionId) -> usize {
         let input = &self.program.nodes[edge.to].inputs[edge.port];
-        *self.inlets.entry((region, edge.to, edge.port, signal)).or_insert_with(|| {
-            let (region, size) = (&mut self.layout.regions[region], signal.payload(input.ty).map_or(0, Type::size));
-            let entry = add_entry(region, function);
-            region.inlets.push(Inlet { entry, size, node: edge.to, port: edge.port, signal, queue: input.queue });
-            region.inlets.len() - 1
-        })
+        let (size, queue) =
+            (signal.payload(input.ty).map_or(0, Type::size), input.queue.filter(|_| self.layout.home[edge.to] == id));
+        let region = &mut self.layout.regions[id];
+        let entry = add_entry(region, function);
+        region.inlets.push(Inlet { entry, size, node: edge.to, port: edge.port, signal, queue });
+        region.inlets.len() - 1
     }
 
     fn send(&mut self, from: RegionId, mut outlet: Outlet, payload: Option<Expr>, route: &Route) -> Stmt {
@@ -252,17 +300,21 @@ impl Wiring<'_> {
 
     fn entries(&mut self, id: RegionId) {
         let (nodes, states) = (self.layout.regions[id].nodes.clone(), self.layout.regions[id].states.clone());
-        let Some(&head) = nodes.first() else { return };
+        // A stage that only passes rows on has no node.
+        let head = nodes.first().copied().unwrap_or(NodeId(0));
         let initialisers =
             states.iter().filter_map(|state| Some(call(self.program.states[*state].initialiser?, &None))).collect();
         let initialise = self.function(head, "initialise", initialisers);
         // Consumers start before their producers, which may submit at once.
-        let starts = nodes
-            .iter()
-            .rev()
-            .filter_map(|node| Some(self.unless_ended(*node, vec![call(self.program.nodes[*node].on_start?, &None)])));
-        let start = self.function(head, "begin", starts.collect());
-        let process = self.program.nodes[head].inputs.is_empty().then(|| {
+        let starts = nodes.iter().rev().filter(|node| self.ended.contains_key(node)).map(|node| {
+            let start = self.program.nodes[*node].on_start.iter().map(|start| call(*start, &None)).collect();
+            let body = vec![Stmt::If(self.ended[node].clone(), vec![self.tell_ended.clone()], start)];
+            (*node, body)
+        });
+        let starts: Vec<_> = starts.collect();
+        let starts = starts.into_iter().map(|(node, body)| call(self.function(node, "begin", body), &None)).collect();
+        let start = self.function(head, "begin", starts);
+        let process = (!nodes.is_empty() && self.program.nodes[head].inputs.is_empty()).then(|| {
             let body = self.program.nodes[head].on_process.iter().map(|body| call(*body, &None)).collect();
             let (body, finish) = (self.unless_ended(head, body), self.unless_ended(head, self.finish(head)));
             (self.function(head, "run", vec![body]), self.function(head, "finish", vec![finish]))

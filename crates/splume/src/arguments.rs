@@ -1,8 +1,10 @@
 //! The commands and their flags.
 
+use crate::units;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use splume_driver::{Level, Request, Stage};
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// Compiles streaming programs to machine code, and runs them.
 #[derive(Parser)]
@@ -35,12 +37,33 @@ pub enum Command {
         #[arg(long, value_delimiter = ',', default_value = "graph,regions", value_name = "STAGES")]
         show: Vec<Show>,
     },
+    /// List a job's checkpoints, and print the contents of one as JSON
+    State {
+        /// What `--state` named
+        #[arg(value_name = "DIR")]
+        place: String,
+        /// The checkpoint to print [default: the newest]
+        #[arg(long, value_name = "ID")]
+        checkpoint: Option<u64>,
+    },
 }
 
 #[derive(Args)]
 pub struct Run {
     #[command(flatten)]
     pub program: Program,
+    /// Take checkpoints in this folder, and resume from them
+    #[arg(long, value_name = "DIR")]
+    pub state: Option<String>,
+    /// The time between checkpoints, such as 100ms or 1m [default: the program's own period, or 10s]
+    #[arg(long, value_name = "TIME", requires = "state", value_parser = units::duration)]
+    pub checkpoint_every: Option<Duration>,
+    /// Resume even though some saved state no longer fits the program, leaving that behind
+    #[arg(long, requires = "state")]
+    pub allow_drop: bool,
+    /// Fail when a process uses more than this, such as 512M or 4G [default: 80% of the machine's or container's]
+    #[arg(long, value_name = "SIZE", value_parser = units::bytes)]
+    pub memory: Option<u64>,
     /// Print the operators' metrics to standard error at the end
     #[arg(long)]
     pub metrics: bool,
@@ -65,7 +88,7 @@ pub struct Program {
     /// Where relative file names start [default: the application's data/ if it has one, else the current directory]
     #[arg(short, long, value_name = "DIR")]
     data_directory: Option<PathBuf>,
-    /// Worker threads in each process [default: the cores available, or one for a small input]
+    /// Worker threads in each process [default: the cores available]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     workers: Option<u16>,
     /// The least grave messages of appTrc to write [default: the program's `config tracing`, or error]
@@ -104,6 +127,7 @@ impl From<Program> for Request {
             toolkits: program.toolkit,
             data_directory: program.data_directory,
             workers: program.workers.map(usize::from),
+            has_state: false,
             trace_level: program.trace_level.as_deref().and_then(Level::named),
             log_level: program.log_level.as_deref().and_then(Level::named),
         }

@@ -4,6 +4,7 @@ mod arguments;
 mod progress;
 mod run;
 mod terminal;
+mod units;
 
 use arguments::{Arguments, Command};
 use clap::Parser;
@@ -24,6 +25,10 @@ fn main() -> ExitCode {
     let done = |accepted: Option<()>| accepted.map_or(Status::Refused, |()| Status::Success);
     let status = match Arguments::parse().command {
         Command::Run(run) => run::run(run),
+        Command::State { place, checkpoint } => match splume_driver::describe_state(&place, checkpoint) {
+            Ok(json) => (terminal::print(&json), Status::Success).1,
+            Err(error) => (terminal::show(&error, &Default::default()), Status::Failed).1,
+        },
         Command::Check { program, syntax: true } => {
             done(terminal::accept(splume_driver::check_syntax(&program.into())).map(drop))
         }

@@ -2,7 +2,7 @@
 
 use crate::{Status, arguments, progress, terminal};
 use signal_hook::consts::{SIGINT, SIGTERM};
-use splume_driver::{Control, Diagnostic, Sources, Span};
+use splume_driver::{Control, Diagnostic, Request, RunError, RunSettings, Sources, Span, StateSettings};
 use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,18 +11,28 @@ use std::time::Duration;
 const PATIENCE: Duration = Duration::from_secs(4);
 
 pub fn run(arguments: arguments::Run) -> Status {
-    let Some((job, sources)) = terminal::accept(splume_driver::compile(&arguments.program.into())) else {
+    let (interval, allow_drop) = (arguments.checkpoint_every, arguments.allow_drop);
+    let state = arguments.state.map(|place| StateSettings { place, interval, allow_drop });
+    let request = Request { has_state: state.is_some(), ..arguments.program.into() };
+    let settings = RunSettings { state, memory_budget: arguments.memory };
+    let Some((job, sources)) = terminal::accept(splume_driver::compile(&request)) else {
         return Status::Refused;
     };
     let (control, sources) = (Arc::new(Control::default()), Arc::new(sources));
     stop_on_signal(control.clone());
     let (line, for_warnings) = (progress::Line::start(control.clone()), sources.clone());
-    let ended = job.run(control.clone(), move |warning| terminal::show(&warning, &for_warnings));
+    let ended = job.run(&settings, control.clone(), move |warning| terminal::show(&warning, &for_warnings));
     drop(line);
     if arguments.metrics {
         show_metrics(&control);
     }
-    ended.map_or_else(|error| (terminal::show(&error, &sources), Status::Failed).1, |()| Status::Success)
+    let (error, status) = match ended {
+        Ok(()) => return Status::Success,
+        Err(RunError::Refused(error)) => (error, Status::Refused),
+        Err(RunError::Failed(error)) => (error, Status::Failed),
+    };
+    terminal::show(&error, &sources);
+    status
 }
 
 fn show_metrics(control: &Control) {

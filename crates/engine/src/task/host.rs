@@ -25,19 +25,23 @@ pub(super) struct Pace {
 }
 
 impl Task {
-    fn instance(&self) -> Option<Rc<Instance>> {
+    pub(super) fn instance(&self) -> Option<Rc<Instance>> {
         self.instance.get().and_then(Weak::upgrade)
     }
 
     /// Does the task's other work between two rounds of a source's loop.
-    fn safe_point(&self, instance: &Instance) -> Step {
+    pub(super) fn safe_point(&self, instance: &Instance) -> Step {
         loop {
             while self.serve(instance)? && self.is_held_back() {}
-            if self.is_stopping() || !self.is_held_back() {
+            if self.source_must_stop() || !self.is_held_back() {
                 return self.share_worker(instance);
             }
             self.rest(instance)?;
         }
+    }
+
+    fn is_wanted(&self, timer: TimerId) -> bool {
+        !self.unwanted.borrow().contains(&self.program().timers[timer].operator)
     }
 
     /// The fault that unwinds generated code for something that happened in the engine.
@@ -87,15 +91,14 @@ impl Host for Task {
         .map_err(|halt| self.unwind(halt))?;
         // If inner loops take the time, the source's own loop is to stop at its very next round.
         cx.refuel(Point::Safe, 0);
-        cx.refuel(point, if self.is_stopping() && point == Point::Safe { 0 } else { pace.fuel });
+        cx.refuel(point, if self.source_must_stop() && point == Point::Safe { 0 } else { pace.fuel });
         pace.last_poll = clock::now();
-        if let Some(since) = self.shared.stopping.get() {
-            if point == Point::Safe && std::mem::replace(&mut pace.warned, true) {
-                self.stopped_safely.set(true);
-                return Err(Fault::stopped());
-            } else if now - since > GRACE {
-                return Err(Fault::stopped());
-            }
+        if point == Point::Safe && self.source_must_stop() && std::mem::replace(&mut pace.warned, true) {
+            self.stopped_safely.set(true);
+            return Err(Fault::stopped());
+        } else if self.shared.out_of_memory.get() || self.shared.stopping.get().is_some_and(|since| now - since > GRACE)
+        {
+            return Err(Fault::stopped());
         }
         self.paces[point as usize].set(pace);
         Ok(())
@@ -114,16 +117,22 @@ impl Host for Task {
     }
 
     fn set_timer(&self, timer: u32, at: f64) {
-        self.timers.set(TimerId(timer), at);
+        if self.is_wanted(TimerId(timer)) {
+            self.timers.set(TimerId(timer), at);
+        }
     }
 
     fn waker(&self, timer: u32) -> Waker {
-        self.timers.waker(TimerId(timer))
+        if self.is_wanted(TimerId(timer)) { self.timers.waker(TimerId(timer)) } else { Waker::noop().clone() }
     }
 
     fn set_flow(&self, operator: u32, port: u32, flow: Flow) {
         let mut flows = self.flows.borrow_mut();
-        _ = if flow == Flow::Open { flows.remove(&(operator, port)) } else { flows.insert((operator, port), flow) };
+        if flow == Flow::Open || self.unwanted.borrow().contains(&NodeId(operator)) {
+            flows.remove(&(operator, port));
+        } else if flows.get(&(operator, port)).is_none_or(|(was, _)| *was != flow) {
+            flows.insert((operator, port), (flow, clock::now()));
+        }
     }
 
     fn progress(&self, rows: u64, bytes: u64, bytes_to_come: u64) {
@@ -131,8 +140,10 @@ impl Host for Task {
     }
 
     fn ended(&self, operator: u32) {
-        self.timers.cancel(|timer| self.shared.job.plan.program.timers[timer].operator == NodeId(operator));
-        self.flows.borrow_mut().retain(|(owner, _), _| *owner != operator);
+        self.forget(NodeId(operator));
+        if self.shared.job.plan.releases_input[NodeId(operator)] {
+            self.shared.broadcast(crate::message::Message::Released(operator));
+        }
     }
 
     fn reserve(&self, _cx: &Context, outlet: u32, key_hash: u32, size: usize) -> Result<*mut u8, Fault> {

@@ -1,14 +1,16 @@
-//! A task's incoming links, and the order in which their rows are taken.
+//! A task's incoming links, and the order in which their batches are taken.
 
+use super::merge::Cursor;
 use super::outbox::WINDOW;
+use super::shedding::{PATIENCE, sheds};
 use super::{Halt, Step, Task};
 use crate::batch::{Batch, End};
-use crate::layout::TaskLayout;
+use crate::layout::{Link, TaskLayout};
 use crate::message::Message;
 use crate::worker::Shared;
 use splume_jit::Instance;
 use splume_plan::{Region, Role};
-use splume_value::Flow;
+use splume_value::{Flow, clock};
 use std::collections::VecDeque;
 
 pub(super) struct Inbox {
@@ -18,11 +20,18 @@ pub(super) struct Inbox {
     backlog: usize,
 }
 
+#[derive(Default)]
 struct Queue {
     batches: VecDeque<Batch>,
     back: bool,
     /// The operators and ports that it feeds.
     ports: Vec<(u32, u32)>,
+    /// Credit for batches that were taken only so that a checkpoint could pass. Returning it would let more in.
+    withheld: usize,
+    /// Set on a back edge from the task's checkpoint until the barrier comes round: what arrives was in the loop.
+    recording: bool,
+    /// If it may drop tuples: since when it has not been empty.
+    waiting_since: Option<f64>,
 }
 
 enum Order {
@@ -34,25 +43,23 @@ enum Order {
     Merge(Vec<Cursor>),
 }
 
-/// How far one link of a merge has been read.
-#[derive(Default)]
-struct Cursor {
-    batch: Option<Batch>,
-    at: usize,
-    /// Whether it has no more rows in the current part.
-    closed: bool,
+impl Queue {
+    /// Nothing behind a barrier is taken until the task has saved its state.
+    fn next(&self) -> Option<&Batch> {
+        self.batches.front().filter(|batch| !batch.is_barrier())
+    }
 }
 
 impl Inbox {
     pub(super) fn new(shared: &Shared, layout: &TaskLayout, region: &Region) -> Inbox {
         let links = layout.inbound.iter().map(|link| &shared.layout.links[*link]);
-        let sender = |link: &crate::layout::Link| &shared.job.plan.regions[shared.layout.tasks[link.from].region];
-        let queue = |link: &crate::layout::Link| {
-            let outlets =
-                sender(link).outlets.iter().filter(|outlet| outlet.region == layout.region && outlet.back == link.back);
-            let ports =
-                outlets.map(|outlet| &region.inlets[outlet.inlet]).map(|inlet| (inlet.node.0, inlet.port as u32));
-            Queue { batches: VecDeque::new(), back: link.back, ports: ports.collect() }
+        let sender = |link: &Link| &shared.job.plan.regions[shared.layout.tasks[link.from].region];
+        let queue = |link: &Link| {
+            let outlets = sender(link).outlets.iter().filter(|it| it.region == layout.region && it.back == link.back);
+            let inlets = outlets.map(|outlet| &region.inlets[outlet.inlet]);
+            let ports = inlets.clone().map(|inlet| (inlet.node.0, inlet.port as u32)).collect();
+            let waiting_since = (!link.back && inlets.clone().any(sheds)).then_some(f64::INFINITY);
+            Queue { back: link.back, ports, waiting_since, ..Queue::default() }
         };
         let order = match links.clone().map(|link| sender(link).role).next() {
             Some(Role::Stateless) => Order::Parcel(0),
@@ -62,82 +69,156 @@ impl Inbox {
         Inbox { links: links.map(queue).collect(), order, backlog: 0 }
     }
 
-    pub(super) fn push(&mut self, link: usize, batch: Batch, _task: &Task) {
+    pub(super) fn pop(&mut self, link: usize) -> Option<Batch> {
         let queue = &mut self.links[link];
-        self.backlog += if queue.back { batch.weight() } else { 0 };
-        queue.batches.push_back(batch);
-    }
-
-    fn pop(&mut self, link: usize) -> Option<Batch> {
-        let queue = &mut self.links[link];
+        queue.next()?;
         queue.batches.pop_front().inspect(|batch| self.backlog -= if queue.back { batch.weight() } else { 0 })
     }
 
     pub(super) fn has_loop_backlog(&self) -> bool {
         self.backlog >= WINDOW
     }
+
+    pub(super) fn first_back_link(&self) -> Option<usize> {
+        self.links.iter().position(|queue| queue.back)
+    }
+
+    /// Whether the barrier is next on every forward link.
+    pub(super) fn is_aligned(&self) -> bool {
+        let merging = matches!(&self.order, Order::Merge(cursors) if !cursors.iter().all(Cursor::is_between_parts));
+        !merging && self.links.iter().all(|queue| queue.back || queue.batches.front().is_some_and(Batch::is_barrier))
+    }
+
+    pub(super) fn is_recording(&self) -> bool {
+        self.links.iter().any(|queue| queue.recording)
+    }
+
+    /// Takes the barriers away, and gives what waits before them on back edges.
+    pub(super) fn pass_barriers(&mut self) -> Vec<Batch> {
+        let mut circling = Vec::new();
+        for queue in &mut self.links {
+            let barrier = queue.batches.iter().position(Batch::is_barrier);
+            circling.extend(queue.batches.iter().take(barrier.unwrap_or(usize::MAX)).filter(|_| queue.back).cloned());
+            queue.recording = barrier.and_then(|at| queue.batches.remove(at)).is_none();
+        }
+        circling
+    }
 }
 
 impl Task {
-    fn is_paused(&self, queue: &Queue) -> bool {
-        let flows = self.flows.borrow();
-        !flows.is_empty() && queue.ports.iter().any(|port| flows.get(port) == Some(&Flow::Paused))
+    pub(crate) fn receive(&self, link: usize, batch: Batch) {
+        self.wake();
+        if self.inbox.borrow().links[link].recording {
+            if batch.is_barrier() {
+                self.inbox.borrow_mut().links[link].recording = false;
+                return self.deliver_part();
+            }
+            self.record(&batch);
+        }
+        let inbox = &mut *self.inbox.borrow_mut();
+        let (weight, queue) = (if batch.is_barrier() { 0 } else { batch.weight() }, &mut inbox.links[link]);
+        inbox.backlog += if queue.back { weight } else { 0 };
+        queue.batches.push_back(batch);
+        // A queue that drops never makes its producer wait.
+        if let Some(since) = &mut queue.waiting_since {
+            *since = since.min(clock::now());
+            if clock::now() - *since > PATIENCE {
+                self.shed(&mut queue.batches, 0);
+            }
+            self.give_credit(link, weight, None);
+        }
     }
 
-    /// The link whose batch is next.
-    fn next_link(&self) -> Option<usize> {
+    fn is_paused(&self, queue: &Queue) -> bool {
+        let flows = self.flows.borrow();
+        !flows.is_empty()
+            && queue.ports.iter().any(|port| flows.get(port).is_some_and(|(flow, _)| *flow == Flow::Paused))
+    }
+
+    /// The link whose batch is next, and whether it is taken only because a checkpoint must pass.
+    fn next_link(&self, blocked: bool) -> Option<(usize, bool)> {
         let inbox = &mut *self.inbox.borrow_mut();
-        let (count, loops_first) = (inbox.links.len(), inbox.has_loop_backlog());
+        let (count, loops_first, must_drain) = (inbox.links.len(), inbox.has_loop_backlog(), self.owes_checkpoint());
         // Tuples that would circle for ever stay where they are once the job is stopping.
-        let may_take =
-            |queue: &Queue| !self.is_paused(queue) && if queue.back { !self.is_stopping() } else { !loops_first };
-        match &mut inbox.order {
-            Order::Any(next) => {
-                let ready = |link: &usize| !inbox.links[*link].batches.is_empty() && may_take(&inbox.links[*link]);
-                (0..count).map(|step| (*next + step) % count).find(ready).inspect(|link| *next = link + 1)
-            }
+        let is_free = |queue: &Queue| {
+            !blocked && !self.is_paused(queue) && if queue.back { !self.is_stopping() } else { !loops_first }
+        };
+        for (link, queue) in
+            inbox.links.iter_mut().enumerate().filter(|(_, queue)| queue.withheld > 0 && is_free(queue))
+        {
+            self.give_credit(link, std::mem::take(&mut queue.withheld), None);
+        }
+        let may_take = |queue: &Queue| queue.next().is_some() && (is_free(queue) || must_drain && !queue.back);
+        let link = match &mut inbox.order {
+            Order::Any(next) => (0..count)
+                .map(|step| (*next + step) % count)
+                .find(|link| may_take(&inbox.links[*link]))
+                .inspect(|link| *next = link + 1),
             Order::Parcel(parcel) => {
-                inbox.links.iter().position(|queue| queue.batches.front().is_some_and(|batch| batch.parcel == *parcel))
+                inbox.links.iter().position(|queue| may_take(queue) && queue.batches[0].parcel == *parcel)
             }
             Order::Merge(_) => None,
-        }
+        }?;
+        Some((link, !is_free(&inbox.links[link])))
     }
 
     /// Runs some rows that have arrived, and says whether there were any.
     pub(super) fn take_input(&self, instance: &Instance) -> Step<bool> {
-        if self.layout().inbound.is_empty() || self.outbox.borrow().is_blocked() {
+        if self.layout().inbound.is_empty() {
             return Ok(false);
         }
         self.send_loop();
-        let cursors = if let Order::Merge(cursors) = &mut self.inbox.borrow_mut().order {
-            std::mem::take(cursors)
-        } else {
-            Vec::new()
-        };
-        if !cursors.is_empty() {
-            let mut cursors = cursors;
-            let merged = self.merge(instance, &mut cursors);
+        let blocked = self.outbox.borrow().is_blocked();
+        let Some((link, forced)) = self.next_link(blocked) else {
+            let mut cursors = match &mut self.inbox.borrow_mut().order {
+                Order::Merge(cursors) if !blocked || self.owes_checkpoint() => std::mem::take(cursors),
+                _ => return Ok(false),
+            };
+            let merged = self.merge(instance, &mut cursors, blocked);
             self.inbox.borrow_mut().order = Order::Merge(cursors);
             return merged;
-        }
-        let Some(link) = self.next_link() else { return Ok(false) };
+        };
         let Some(batch) = self.inbox.borrow_mut().pop(link) else { return Ok(false) };
+        if self.inbox.borrow().links[link].waiting_since.is_some() {
+            return self.run_shedding(instance, link, batch).map(|()| true);
+        }
+        let began = (self.region().role == Role::Whole).then(clock::now);
         let ran = self.run_batch(instance, &batch);
-        self.acknowledge(link, &batch);
+        self.acknowledge(link, batch.weight(), forced, began.map(|began| clock::now() - began));
         ran.and_then(|()| self.end_batch(batch)).map(|()| true)
     }
 
     fn run_batch(&self, instance: &Instance, batch: &Batch) -> Step {
-        let (region, mut at) = (self.region(), 0);
+        let region = self.region();
         if region.is_on_every_worker() {
             self.outbox.borrow_mut().follow(batch.parcel, 0);
         }
-        while let Some(row) = batch.row(at, &region.inlets) {
+        for row in batch.rows_from(0, &region.inlets) {
             if region.role == Role::Keyed {
                 self.outbox.borrow_mut().follow(batch.parcel, row.position);
             }
             self.fire(instance.call_with(row.inlet.entry, row.bytes, &batch.side))?;
-            at = row.next;
+        }
+        Ok(())
+    }
+
+    /// Runs a batch of a queue that may drop. Once the task is behind, the rest goes back to be cut with the queue.
+    fn run_shedding(&self, instance: &Instance, link: usize, batch: Batch) -> Step {
+        let mut rest = None;
+        for row in batch.rows_from(0, &self.region().inlets) {
+            self.fire(instance.call_with(row.inlet.entry, row.bytes, &batch.side))?;
+            if self.inbox.borrow().links[link].waiting_since.is_some_and(|since| clock::now() - since > PATIENCE) {
+                rest = Some(row.next).filter(|next| *next < batch.rows.len());
+                break;
+            }
+        }
+        let queue = &mut self.inbox.borrow_mut().links[link];
+        if let Some(skip) = rest {
+            queue.batches.push_front(batch);
+            self.shed(&mut queue.batches, skip);
+        }
+        if rest.is_some() || queue.next().is_none() {
+            queue.waiting_since = Some(if rest.is_some() { clock::now() } else { f64::INFINITY });
         }
         Ok(())
     }
@@ -149,9 +230,7 @@ impl Task {
         match batch.end {
             End::Failure(_, failure) => {
                 // It comes after every row of the part.
-                if self.region().role == Role::Keyed {
-                    self.outbox.borrow_mut().follow(batch.parcel, u32::MAX);
-                }
+                self.outbox.borrow_mut().follow(batch.parcel, u32::MAX);
                 return Err(Halt::Failed(failure));
             }
             end if self.region().is_on_every_worker() => self.send_all(end),
@@ -160,64 +239,33 @@ impl Task {
         Ok(())
     }
 
-    /// Runs rows in the order of their positions, as long as every link has shown its next one.
-    fn merge(&self, instance: &Instance, cursors: &mut [Cursor]) -> Step<bool> {
-        let (inlets, mut worked) = (&self.region().inlets, false);
-        loop {
-            // The link with the least position, and the least position of the others.
-            let (mut least, mut bound) = (None, u64::MAX);
-            for (link, cursor) in cursors.iter_mut().enumerate() {
-                let position = loop {
-                    let Some(batch) = &cursor.batch else {
-                        if cursor.closed {
-                            break u64::MAX;
-                        }
-                        (cursor.batch, cursor.at) = (self.inbox.borrow_mut().pop(link), 0);
-                        if cursor.batch.is_none() {
-                            return Ok(worked);
-                        }
-                        continue;
-                    };
-                    match (batch.row(cursor.at, inlets), &batch.end) {
-                        (Some(row), _) => break row.position.into(),
-                        (None, End::Failure(position, _)) => break (*position).into(),
-                        (None, end) => cursor.closed = !matches!(end, End::Nothing),
-                    }
-                    self.acknowledge(link, batch);
-                    (cursor.batch, worked) = (None, true);
-                };
-                match least {
-                    Some((_, earlier)) if earlier <= position => bound = bound.min(position),
-                    _ => bound = least.replace((link, position)).map_or(bound, |(_, earlier)| earlier),
-                }
-            }
-            let Some(Cursor { batch: Some(batch), at, .. }) = least.map(|(link, _)| &mut cursors[link]) else {
-                cursors.iter_mut().for_each(|cursor| cursor.closed = false);
-                return Ok(true);
-            };
-            if let (None, End::Failure(_, failure)) = (batch.row(*at, inlets), &batch.end) {
-                return Err(Halt::Failed(failure.clone()));
-            }
-            while let Some(row) = batch.row(*at, inlets).filter(|row| u64::from(row.position) <= bound) {
-                (*at, worked) = (row.next, true);
-                self.fire(instance.call_with(row.inlet.entry, row.bytes, &batch.side))?;
-            }
+    /// `took` is how many seconds the batch needed, from which the sender works out how much to have on its way.
+    pub(super) fn acknowledge(&self, link: usize, weight: usize, forced: bool, took: Option<f64>) {
+        let queue = &mut self.inbox.borrow_mut().links[link];
+        match forced {
+            true => queue.withheld += weight,
+            false if !queue.back && queue.waiting_since.is_none() => self.give_credit(link, weight, took),
+            false => {}
         }
     }
 
-    fn acknowledge(&self, link: usize, batch: &Batch) {
+    fn give_credit(&self, link: usize, weight: usize, took: Option<f64>) {
         let (id, layout) = (self.layout().inbound[link], &self.shared.layout);
-        if !layout.links[id].back {
-            self.shared.post(layout.tasks[layout.links[id].from].worker, Message::Credit(id.0, batch.weight()));
-        }
+        self.shared.post(layout.tasks[layout.links[id].from].worker, Message::Credit(id.0, weight, took));
     }
 
-    /// Throws away what has arrived, so that no sender waits for a task that has failed.
+    /// Throws away what has arrived, so that no sender waits for a task that has halted.
     pub(super) fn discard_input(&self) {
         for link in 0..self.layout().inbound.len() {
-            while let Some(batch) = { self.inbox.borrow_mut().pop(link) } {
-                self.acknowledge(link, &batch);
+            let queue = std::mem::take(&mut self.inbox.borrow_mut().links[link].batches);
+            let withheld = std::mem::take(&mut self.inbox.borrow_mut().links[link].withheld);
+            let weight = withheld + queue.iter().filter(|batch| !batch.is_barrier()).map(Batch::weight).sum::<usize>();
+            if weight > 0 {
+                self.acknowledge(link, weight, false, None);
             }
+        }
+        if self.owes_checkpoint() {
+            self.pass_barrier(None);
         }
     }
 }

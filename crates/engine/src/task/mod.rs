@@ -2,10 +2,15 @@
 
 mod host;
 mod inbox;
+mod merge;
 mod outbox;
+mod report;
+mod shedding;
+mod snapshot;
 mod timers;
 
-use crate::batch::{Batch, End};
+use crate::batch::End;
+use crate::checkpoint::Part;
 use crate::layout::{TaskId, TaskLayout};
 use crate::message::Failure;
 use crate::worker::Shared;
@@ -34,8 +39,15 @@ pub(crate) struct Task {
     inbox: RefCell<Inbox>,
     outbox: RefCell<Outbox>,
     timers: Timers,
-    /// The input ports that are not open, by operator and port.
-    flows: RefCell<BTreeMap<(u32, u32), Flow>>,
+    /// The input ports that are not open, by operator and port, and since when they have been as they are.
+    flows: RefCell<BTreeMap<(u32, u32), (Flow, f64)>>,
+    /// The last checkpoint that this task has saved for, and its part while a loop is still being recorded.
+    saved: Cell<u64>,
+    open_part: RefCell<Option<Part>>,
+    /// Whether the fiber is suspended inside generated code.
+    in_firing: Cell<bool>,
+    /// The operators here that nothing needs any more.
+    unwanted: RefCell<Vec<NodeId>>,
     /// When the fiber wants its next turn: infinity if it waits for the outside, and `None` if only for a message.
     turn: Cell<Option<f64>>,
     slice_end: Cell<f64>,
@@ -68,6 +80,10 @@ impl Task {
             timers: Timers::new(region),
             instance: OnceCell::new(),
             flows: RefCell::default(),
+            saved: Cell::new(shared.checkpoint.get()),
+            open_part: RefCell::default(),
+            in_firing: Cell::new(true),
+            unwanted: RefCell::default(),
             turn: Cell::new(Some(0.0)),
             slice_end: Cell::new(0.0),
             last_flush: Cell::new(clock::now()),
@@ -119,15 +135,33 @@ impl Task {
         splume_jit::suspend();
     }
 
-    pub(crate) fn receive(&self, link: usize, batch: Batch) {
-        self.inbox.borrow_mut().push(link, batch, self);
-        self.wake();
+    /// Stops those of these operators that are here. What reaches them is still handled, but they start nothing.
+    pub(crate) fn end_operators(&self, nodes: &[NodeId]) {
+        for node in nodes.iter().filter(|node| self.region().nodes.contains(node)) {
+            self.unwanted.borrow_mut().push(*node);
+            self.forget(*node);
+            self.wake();
+        }
+    }
+
+    /// Cancels what an operator that has ended was waiting for.
+    fn forget(&self, node: NodeId) {
+        self.timers.cancel(|timer| self.shared.job.plan.program.timers[timer].operator == node);
+        self.flows.borrow_mut().retain(|(owner, _), _| *owner != node.0);
+    }
+
+    /// Whether a source's body is to end.
+    fn source_must_stop(&self) -> bool {
+        self.is_stopping() || self.region().nodes.first().is_some_and(|head| self.unwanted.borrow().contains(head))
     }
 
     /// The body of the fiber.
     pub(crate) fn run(self: Rc<Self>) {
-        let instance = Instance::new(self.code().clone(), self.clone());
-        let prepared = self.fire(instance.call(self.region().initialise));
+        let mut instance = Instance::new(self.code().clone(), self.clone());
+        let restored = self.shared.options.recovery.as_ref().and_then(|recovery| recovery.restored.as_deref());
+        let initialised = self.fire(instance.call(self.region().initialise));
+        let prepared =
+            initialised.and_then(|()| restored.map_or(Ok(()), |restored| self.restore(&mut instance, restored)));
         let instance = Rc::new(instance);
         _ = self.instance.set(Rc::downgrade(&instance));
         if let Err(halt) = prepared.and_then(|()| self.live(&instance)) {
@@ -166,9 +200,13 @@ impl Task {
     fn run_source(&self, instance: &Instance, body: usize, finish: usize) -> Step {
         // Every task gets its first turn before any source runs, so a sink that cannot start stops the job at once.
         self.wait(Some(0.0));
+        self.safe_point(instance)?;
+        if self.source_must_stop() {
+            return Ok(());
+        }
         match instance.call(body) {
             Err(_) if self.stopped_safely.get() => Ok(()),
-            Ok(()) if !self.is_stopping() => self.fire(instance.call(finish)),
+            Ok(()) if !self.source_must_stop() => self.fire(instance.call(finish)),
             ended => self.fire(ended),
         }
     }
@@ -184,7 +222,7 @@ impl Task {
 
     fn failure(&self, failure: &splume_value::Failure) -> Failure {
         let site = failure.site.map(|site| (self.layout().region.0, site));
-        Failure { message: failure.fault.message.clone(), site, operator: failure.operator }
+        Failure { message: failure.fault.message.clone(), site, operator: failure.operator, state_bytes: None }
     }
 
     fn halt(&self, halt: Halt) {
@@ -201,7 +239,7 @@ impl Task {
 
     /// Does one timer and one batch, if any is ready and the consumers have room. Says whether it did anything.
     fn serve(&self, instance: &Instance) -> Step<bool> {
-        let mut worked = false;
+        let mut worked = self.save_if_aligned(instance)?;
         if let Some(entry) = self.timers.take_due(|| !self.is_stopping() && !self.is_held_back()) {
             self.fire(instance.call(entry))?;
             worked = true;
@@ -214,9 +252,10 @@ impl Task {
         Ok(worked)
     }
 
-    /// Whether a source must wait: for its consumers, or for a loop that it feeds to drain.
+    /// Whether a source must wait: for its consumers, for a loop that it feeds to drain, or for the first checkpoint,
+    /// which records what the sinks' files held before the job.
     fn is_held_back(&self) -> bool {
-        self.outbox.borrow().is_blocked() || self.inbox.borrow().has_loop_backlog()
+        self.outbox.borrow().is_blocked() || self.inbox.borrow().has_loop_backlog() || !self.shared.may_start.get()
     }
 
     /// Gives the other tasks a turn if this one's slice is spent.
@@ -236,7 +275,10 @@ impl Task {
     /// Passes on whatever is buffered, and waits for a message or a timer.
     fn rest(&self, instance: &Instance) -> Step {
         self.flush(instance)?;
+        self.in_firing.set(false);
+        // A timer that is held back by a checkpoint or by credit needs no turn: the message that frees it brings one.
         self.wait(self.timers.next().filter(|_| !self.is_stopping() && !self.is_held_back()));
+        self.in_firing.set(true);
         Ok(())
     }
 
@@ -275,30 +317,5 @@ impl Task {
         });
         cx.operator.set(caller);
         outcome
-    }
-
-    /// What this task's operators are waiting for, in words.
-    pub(crate) fn waits(&self) -> Vec<String> {
-        let program = &self.shared.job.plan.program;
-        let streams = |input: &splume_ir::Input| {
-            input.streams.iter().map(|it| format!("`{}`", program.output(*it).name)).collect::<Vec<_>>().join(", ")
-        };
-        let describe = |(operator, port): &(u32, u32)| {
-            let node = &program.nodes[NodeId(*operator)];
-            let others = node
-                .inputs
-                .iter()
-                .enumerate()
-                .filter(|(index, _)| !self.flows.borrow().contains_key(&(*operator, *index as u32)));
-            let awaited = others.map(|(_, input)| streams(input)).collect::<Vec<_>>().join(" and ");
-            let awaited = if awaited.is_empty() { "room in its output".into() } else { awaited };
-            format!(
-                "the {} `{}` holds tuples of {} and waits for {awaited}",
-                node.kind,
-                node.name,
-                streams(&node.inputs[*port as usize])
-            )
-        };
-        self.flows.borrow().keys().map(describe).collect()
     }
 }

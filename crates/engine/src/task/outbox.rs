@@ -4,8 +4,8 @@
 //! that state can nearly always be saved while a consumer stalls.
 
 use super::Task;
-use crate::batch::{Builder, End};
-use crate::layout::TaskLayout;
+use crate::batch::{Batch, Builder, End};
+use crate::layout::{LinkId, TaskLayout};
 use crate::message::Message;
 use splume_plan::{Pick, Region, Role};
 use splume_value::Fault;
@@ -14,12 +14,16 @@ use splume_value::Fault;
 const FULL: usize = 128 << 10;
 /// The weight of batches that may be on their way or waiting on one link.
 pub(super) const WINDOW: usize = 1 << 20;
+/// A link to a slow consumer holds only this many seconds of its work, since a checkpoint waits for all of it.
+const WINDOW_SECONDS: f64 = 0.05;
+const SMALLEST_WINDOW: usize = 1 << 10;
 const HARD_LIMIT: usize = 8 * WINDOW;
 
 pub(super) struct Outbox {
     role: Role,
     builders: Vec<Builder>,
     unacknowledged: Vec<usize>,
+    windows: Vec<usize>,
     /// For each outlet, whose turn it is.
     turns: Vec<usize>,
     /// The builder of the row last reserved.
@@ -32,8 +36,11 @@ impl Outbox {
     pub(super) fn new(layout: &TaskLayout, region: &Region) -> Outbox {
         let (links, turns) = (layout.outbound.len(), vec![0; region.outlets.len()]);
         let builders = (0..links).map(|_| Builder::default()).collect();
+        let windows =
+            vec![if matches!(region.role, Role::Whole | Role::Collector) { SMALLEST_WINDOW } else { WINDOW }; links];
         Outbox {
             role: region.role,
+            windows,
             builders,
             unacknowledged: vec![0; links],
             turns,
@@ -43,15 +50,12 @@ impl Outbox {
         }
     }
 
-    fn is_over(&self, limit: usize) -> bool {
-        match self.role {
-            Role::Dealer => self.unacknowledged.iter().all(|weight| *weight >= limit / 2),
-            _ => self.unacknowledged.iter().any(|weight| *weight >= limit),
-        }
-    }
-
     pub(super) fn is_blocked(&self) -> bool {
-        self.is_over(WINDOW)
+        let mut links = self.unacknowledged.iter().zip(&self.windows);
+        match self.role {
+            Role::Dealer => links.all(|(weight, window)| *weight >= window / 2),
+            _ => links.any(|(weight, window)| weight >= window),
+        }
     }
 
     pub(super) fn position(&self) -> u32 {
@@ -101,8 +105,10 @@ impl Task {
             Role::Stateless | Role::Dealer => self.send_all(End::Part),
             _ => self.send(link, End::Nothing),
         }
-        while self.outbox.borrow().is_over(HARD_LIMIT) {
-            if self.shared.closing.get() {
+        while self.outbox.borrow().is_blocked()
+            && self.outbox.borrow().unacknowledged.iter().any(|weight| *weight >= HARD_LIMIT)
+        {
+            if self.shared.closing.get() || self.shared.out_of_memory.get() {
                 return Err(Fault::stopped());
             }
             // The consumer may be waiting for something that is buffered for another.
@@ -127,9 +133,20 @@ impl Task {
         let (id, batch) = (self.layout().outbound[position], outbox.builders[builder].take(parcel, end));
         let link = &self.shared.layout.links[id];
         outbox.unacknowledged[position] += if link.back { 0 } else { batch.weight() };
+        self.transmit(id, batch);
+    }
+
+    fn transmit(&self, id: LinkId, batch: Batch) {
+        let link = &self.shared.layout.links[id];
         match link.to == self.id {
-            true => self.inbox.borrow_mut().push(link.positions.1, batch, self),
+            true => self.receive(link.positions.1, batch),
             false => self.shared.post(self.shared.layout.tasks[link.to].worker, Message::Batch(id.0, batch)),
+        }
+    }
+
+    pub(super) fn send_barriers(&self, checkpoint: u64) {
+        for link in &self.layout().outbound {
+            self.transmit(*link, Batch { end: End::Barrier(checkpoint), ..Batch::default() });
         }
     }
 
@@ -139,10 +156,11 @@ impl Task {
         (0..builders).for_each(|builder| self.send(builder, end.clone()));
     }
 
-    fn send_from(&self, least: usize) {
+    /// Sends from each builder that holds what `least` says, given its link's window.
+    fn send_from(&self, least: impl Fn(usize) -> usize) {
         if !self.region().is_on_every_worker() {
             for builder in 0..self.layout().outbound.len() {
-                if self.outbox.borrow().builders[builder].len() >= least {
+                if self.outbox.borrow().builders[builder].len() >= least(self.outbox.borrow().windows[builder]) {
                     self.send(builder, End::Nothing);
                 }
             }
@@ -160,17 +178,22 @@ impl Task {
     }
 
     pub(super) fn send_full(&self) {
-        self.send_from(FULL / 2);
+        self.send_from(|window| window.min(FULL) / 2);
     }
 
     pub(super) fn send_waiting(&self) {
-        self.send_from(1);
+        self.send_from(|_| 1);
     }
 
-    pub(crate) fn credit(&self, link: usize, weight: usize) {
+    pub(crate) fn credit(&self, link: usize, weight: usize, took: Option<f64>) {
         let mut outbox = self.outbox.borrow_mut();
         let was_blocked = outbox.is_blocked();
         outbox.unacknowledged[link] -= weight;
+
+        let window = outbox.windows[link];
+        let rate = took.map_or(f64::INFINITY, |took| weight as f64 / took.max(1e-6));
+        outbox.windows[link] =
+            ((rate * WINDOW_SECONDS) as usize).clamp(window / 4, 2 * window).clamp(SMALLEST_WINDOW, WINDOW);
         if was_blocked {
             self.wake();
         }

@@ -82,6 +82,12 @@ impl Timers {
         slot.alarm.borrow_mut().get_or_insert_with(alarm).clone().into()
     }
 
+    /// The timers that are set. One that waits for another thread is due at once after a restore, to ask again.
+    pub(super) fn pending(&self) -> impl Iterator<Item = (TimerId, f64)> {
+        let due = |slot: &Slot| (slot.id, if slot.awaited.get() { 0.0 } else { slot.at.get() });
+        self.slots.iter().map(due).filter(|(_, at)| at.is_finite())
+    }
+
     pub(super) fn is_woken(&self) -> bool {
         self.woken.load(SeqCst)
     }

@@ -1,0 +1,108 @@
+//! A job's saved state: taking it over for a run, and showing it.
+
+use crate::Job;
+use serde_json::json;
+use splume_engine::checkpoint::{self, History, Recovery, Restored};
+use splume_syntax::{Diagnostic, Span};
+use splume_value::Fault;
+use std::sync::Arc;
+use std::time::Duration;
+
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(10);
+
+/// Where a run keeps its checkpoints.
+#[derive(Clone)]
+pub struct StateSettings {
+    /// A folder or an address.
+    pub place: String,
+    /// Without it, the program's own period or else ten seconds.
+    pub interval: Option<Duration>,
+    /// Whether saved state that no longer fits the program may be left behind.
+    pub allow_drop: bool,
+}
+
+/// Why a run did not come to a good end.
+pub enum RunError {
+    /// Nothing was run, and nothing changed.
+    Refused(Diagnostic),
+    Failed(Diagnostic),
+}
+
+fn error(message: String) -> Diagnostic {
+    Diagnostic::error(Span::NONE, message)
+}
+
+impl StateSettings {
+    /// Becomes the state's owner, for as long as the store lives.
+    pub(crate) fn acquire(&self) -> Result<Arc<dyn checkpoint::Store>, RunError> {
+        let store =
+            checkpoint::open(&self.place).map_err(|message| RunError::Refused(error(message).help("name a folder")))?;
+        match store.acquire() {
+            Ok(true) => Ok(store),
+            Ok(false) => Err(RunError::Refused(
+                error(format!("another run is using the state in {}", store.describe("")))
+                    .help("stop that run, or name another `--state`"),
+            )),
+            Err(cause) => {
+                Err(RunError::Failed(error(Fault::io("open the state in", store.describe(""), &cause).message)))
+            }
+        }
+    }
+}
+
+impl Job {
+    /// What to start from and where to save, or `None` if the job has already finished.
+    pub(crate) fn recovery(
+        &self,
+        store: Arc<dyn checkpoint::Store>,
+        settings: &StateSettings,
+        report: &dyn Fn(Diagnostic),
+    ) -> Result<Option<Recovery>, RunError> {
+        let (program, place) = (&self.job.plan.program, store.describe(""));
+        let (history, newest) = History::open(store, |problem| report(Diagnostic::warning(Span::NONE, problem)))
+            .map_err(|problem| {
+                RunError::Failed(error(problem).help(format!("put a good copy back; to start afresh, remove {place}")))
+            })?;
+        let finished = newest.as_ref().is_some_and(|checkpoint| checkpoint.finished);
+        let restored = newest.map(|checkpoint| Restored::new(checkpoint, program));
+        let dropped = restored.as_ref().map_or(&[][..], |restored| &restored.dropped);
+        if !dropped.is_empty() && !settings.allow_drop {
+            let message = format!("the state in {place} does not fit this program:\n  {}", dropped.join("\n  "));
+            return Err(RunError::Refused(
+                error(message).help("undo the change, or add `--allow-drop` to go on without that state"),
+            ));
+        } else if finished {
+            report(
+                Diagnostic::note(Span::NONE, "the job has already finished")
+                    .help(format!("to run it again, remove {place}")),
+            );
+            return Ok(None);
+        }
+        dropped
+            .iter()
+            .for_each(|problem| report(Diagnostic::warning(Span::NONE, format!("dropping state: {problem}"))));
+        let own_period = program.checkpoints.and_then(|(_, period)| Duration::try_from_secs_f64(period?).ok());
+        let interval = settings.interval.or(own_period).unwrap_or(DEFAULT_INTERVAL);
+        Ok(Some(Recovery { history, interval, restored: restored.map(Arc::new) }))
+    }
+}
+
+/// The checkpoints at a place as JSON: a list of all, and the contents of one, by default the newest sound one.
+pub fn describe_state(place: &str, wanted: Option<u64>) -> Result<String, Diagnostic> {
+    let (history, newest) = checkpoint::open(place).and_then(|store| History::open(store, drop)).map_err(error)?;
+    let (mut listed, mut shown) = (Vec::new(), None);
+    let wanted = wanted.or(newest.map(|newest| newest.id));
+    for id in history.ids().map_err(error)? {
+        listed.push(match history.read(id).map_err(error)? {
+            Ok(checkpoint) => {
+                shown = shown.or_else(|| (wanted == Some(id)).then(|| checkpoint.contents()));
+                json!({ "id": id, "time": checkpoint.time, "program": checkpoint.program, "finished": checkpoint.finished })
+            }
+            Err(problem) => json!({ "id": id, "problem": problem }),
+        });
+    }
+    let missing = || {
+        error(format!("{place} has no {}", wanted.map_or("checkpoint".into(), |id| format!("sound checkpoint {id}"))))
+    };
+    Ok(format!("{:#}\n", json!({ "checkpoints": listed, "shown": wanted, "operators": shown.ok_or_else(missing)? })))
+}

@@ -1,0 +1,82 @@
+//! Fits a checkpoint to a program that may have been edited since, or planned for other workers.
+
+use super::schema::{Change, change};
+use super::{Checkpoint, Circling, Key, Saved, Variable};
+use splume_ir::{NodeId, Program};
+use splume_types::Type;
+use std::collections::{BTreeMap, HashMap};
+
+/// Saved state in the types of the program that is about to run.
+#[derive(Default)]
+pub struct Restored {
+    /// Several for a variable that was split by key.
+    pub(crate) variables: HashMap<Key, Vec<Saved>>,
+    pub(crate) timers: HashMap<Key, f64>,
+    pub(crate) circling: Vec<Circling>,
+    /// What does not fit the program and is left behind, in words. A job may only start so if the user allows it.
+    pub dropped: Vec<String>,
+}
+
+struct Fitter<'a> {
+    program: &'a Program,
+    nodes: HashMap<&'a str, NodeId>,
+    /// By operator and variable, so that each gets one message.
+    dropped: BTreeMap<(String, String), String>,
+}
+
+impl Restored {
+    pub fn new(checkpoint: Checkpoint, program: &Program) -> Restored {
+        let nodes = program.nodes.entries().map(|(id, node)| (&*node.name, id)).collect();
+        let types: HashMap<_, _> = program.states.iter().map(|state| ((state.operator, &*state.name), state)).collect();
+        let (mut fitter, mut restored) = (Fitter { program, nodes, dropped: BTreeMap::new() }, Restored::default());
+        for part in checkpoint.parts {
+            restored.timers.extend(part.timers);
+            for Variable { key, saved } in part.variables {
+                let find = |node| types.get(&(node, &*key.name)).map(|state| state.ty);
+                if let Some(saved) = fitter.fit(&key, &key.to_string(), saved, find) {
+                    restored.variables.entry(key).or_default().push(saved);
+                }
+            }
+            for Circling { key, port, payload } in part.circling {
+                let signal = splume_ir::Signal::ALL.into_iter().find(|signal| signal.name() == key.name);
+                let find = |node| {
+                    Some(signal?.payload(program.nodes[node].inputs.get(port as usize)?.ty).unwrap_or(Type::void()))
+                };
+                let fitted =
+                    fitter.fit(&key, &format!("the loop into port {port} of `{}`", key.owner()), payload, find);
+                restored.circling.extend(fitted.map(|payload| Circling { key, port, payload }));
+            }
+        }
+        Restored { dropped: fitter.dropped.into_values().collect(), ..restored }
+    }
+}
+
+impl Fitter<'_> {
+    /// `find` gives the type that the value has now, in the operator that holds it.
+    fn fit(&mut self, key: &Key, what: &str, saved: Saved, find: impl Fn(NodeId) -> Option<Type>) -> Option<Saved> {
+        let (old, operator) = (saved.schema.ty(), &key.operator);
+        let node = self.nodes.get(&**operator).copied();
+        let widths = |node: NodeId| {
+            self.program.nodes[node].placement.parallels.iter().map(|it| self.program.parallels[*it].width)
+        };
+        let (subject, problem, kept) = match node.map(|node| (node, find(node))) {
+            None => ("", format!("the operator `{operator}` is not in the program any more"), None),
+            Some((node, _)) if !widths(node).eq(key.lanes.iter().map(|(_, width)| *width)) => {
+                ("", format!("the operator `{operator}` has another parallel width"), None)
+            }
+            Some((_, None)) => (&*key.name, format!("{what} is not in the program any more"), None),
+            Some((_, Some(new))) => match change(old, new) {
+                Change::Harmless => return Some(saved.migrated(new)),
+                Change::DropsAttributes => {
+                    (&*key.name, format!("{what} has lost attributes: it was {old}, and is {new}"), Some(new))
+                }
+                Change::Incompatible => (&*key.name, format!("{what} has changed its type from {old} to {new}"), None),
+            },
+        };
+        // The engine's own flags and counts mean nothing without their operator.
+        if !key.name.starts_with('#') {
+            self.dropped.insert((operator.clone(), subject.into()), problem);
+        }
+        kept.map(|new| saved.migrated(new))
+    }
+}
