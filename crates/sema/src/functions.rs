@@ -4,13 +4,13 @@ use crate::body::Body;
 use crate::scope::{Binding, Scope};
 use crate::world::{File, What};
 use crate::{Blame, Checked, Checker, Reported};
-use splume_ir::{Expr, ExprKind, Function, FunctionId};
+use splume_ir::{Expr, ExprKind, Function, FunctionId, Stmt};
 use splume_syntax::ast::{self, TypeKind};
 use splume_syntax::{Diagnostic, Origin, Span};
 use splume_types::{Class, Kind, Type};
 use splume_value::native::{self, Native};
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 pub(crate) enum Overload {
@@ -36,8 +36,22 @@ impl Overload {
     }
 }
 
-/// The checked copy of each written function, by its place and the types of its type variables.
-pub(crate) type Instances = HashMap<(Span, Vec<Type>), FunctionId>;
+/// How many functions' bodies may be in the middle of being checked. A user's function past that waits its turn.
+const MAX_OPEN: usize = 16;
+
+#[derive(Default)]
+pub(crate) struct Instances {
+    /// The checked copy of each written function, by its place and the types of its type variables.
+    known: HashMap<(Span, Vec<Type>), FunctionId>,
+    pub built_in: HashSet<FunctionId>,
+    open: usize,
+    waiting: Vec<(FunctionId, Rc<ast::Function>, Match)>,
+}
+
+/// A body for a function that is unfinished or has an error, which no constant can be folded through.
+pub(crate) fn never_constant() -> Vec<Stmt> {
+    vec![Stmt::Loop(Vec::new())]
+}
 
 /// A signature with its type variables settled.
 pub(crate) struct Match {
@@ -123,22 +137,43 @@ impl Checker<'_> {
         Ok(Expr { kind, ty, span })
     }
 
-    fn instantiate(&mut self, written: &ast::Function, matched: Match, call: Span) -> FunctionId {
-        let (signature, Match { parameters, result, variables, scope }) = (&written.signature, matched);
-        let types: Vec<_> = variables.iter().map(Type::to_string).collect();
-        let key = (signature.span, variables);
-        if let Some(known) = self.instances.get(&key) {
+    fn instantiate(&mut self, written: &Rc<ast::Function>, matched: Match, call: Span) -> FunctionId {
+        let signature = &written.signature;
+        let key = (signature.span, matched.variables.clone());
+        if let Some(known) = self.instances.known.get(&key) {
             return *known;
         }
         let name = &signature.name.text;
-        let function = Function { result, ..Function::new(name, None) };
         // It is known before its body is checked, so that it can call itself.
-        let id = self.program.functions.push(function.clone());
-        self.instances.insert(key, id);
-        let blame = Blame::Call(call, format!("`{name}` cannot be used with {}", types.join(" and ")));
-        self.program.functions[id] =
-            self.blaming(blame, |checker| Body::new(checker, function, &scope).function(written, &parameters));
+        let mut function = Function { result: matched.result, body: never_constant(), ..Function::new(name, None) };
+        for (parameter, ty) in signature.parameters.iter().zip(&matched.parameters) {
+            function.parameter(&parameter.name.text, *ty, parameter.mutable);
+        }
+        let id = self.program.functions.push(function);
+        self.instances.known.insert(key, id);
+        if !signature.span.is_users() {
+            let types: Vec<_> = matched.variables.iter().map(|ty| ty.with_article()).collect();
+            let blame = Blame::Call(call, format!("`{name}` cannot be used with {}", types.join(" and ")));
+            self.instances.built_in.insert(id);
+            self.blaming(blame, |checker| checker.check_body(id, written, matched));
+        } else if self.instances.open < MAX_OPEN {
+            self.instances.open += 1;
+            self.check_body(id, written, matched);
+            while self.instances.open == 1
+                && let Some((id, written, matched)) = self.instances.waiting.pop()
+            {
+                self.check_body(id, &written, matched);
+            }
+            self.instances.open -= 1;
+        } else {
+            self.instances.waiting.push((id, written.clone(), matched));
+        }
         id
+    }
+
+    fn check_body(&mut self, id: FunctionId, written: &ast::Function, matched: Match) {
+        let function = Function { result: matched.result, ..Function::new(&written.signature.name.text, None) };
+        self.program.functions[id] = Body::new(self, function, &matched.scope).function(written, &matched.parameters);
     }
 
     /// Checks a user's function, and that no other in its namespace has its name and parameters.

@@ -6,6 +6,7 @@
 mod body;
 mod functions;
 mod graph;
+mod limits;
 mod operator;
 mod scope;
 mod types;
@@ -62,11 +63,12 @@ pub fn check(
     toolkit: Toolkit,
     settings: &Settings,
 ) -> (Program, Vec<Diagnostic>) {
-    let (world, program, diagnostics, said, instances, graph, blame) = Default::default();
-    let mut checker = Checker { sources, settings, world, program, diagnostics, said, instances, graph, blame };
+    let (world, program, diagnostics, said, instances, graph, blame, limits) = Default::default();
+    let mut checker = Checker { sources, settings, world, program, diagnostics, said, instances, graph, blame, limits };
     checker.load(files, toolkit);
     checker.check_definitions();
     checker.expand_main();
+    checker.diagnostics.sort_by_key(|diagnostic| (diagnostic.span.file, diagnostic.span.start));
     (checker.program, checker.diagnostics)
 }
 
@@ -85,6 +87,7 @@ struct Checker<'a> {
     graph: graph::Graph,
     /// What the checker is in the middle of, innermost last.
     blame: Vec<Blame>,
+    limits: limits::Limits,
 }
 
 enum Blame {
@@ -104,8 +107,12 @@ impl Checker<'_> {
         {
             diagnostic = diagnostic.related(*invocation, "in this use of the composite");
         }
-        if self.said.insert((diagnostic.span, diagnostic.message.clone())) {
+        if self.go_on().is_ok() && self.said.insert((diagnostic.span, diagnostic.message.clone())) {
+            let is_error = diagnostic.is_error();
             self.diagnostics.push(diagnostic);
+            if is_error {
+                self.count_error();
+            }
         }
         Reported
     }
@@ -157,7 +164,12 @@ fn counted(count: usize, noun: &str) -> String {
 
 /// "`a`, `b` or `c`".
 pub fn listed<S: AsRef<str>>(words: impl IntoIterator<Item = S>, last_joint: &str) -> String {
-    let words: Vec<_> = words.into_iter().map(|word| format!("`{}`", word.as_ref())).collect();
+    const SHOWN: usize = 40;
+    let mut words: Vec<_> = words.into_iter().map(|word| format!("`{}`", word.as_ref())).collect();
+    if words.len() > SHOWN {
+        let more = words.split_off(SHOWN - 1).len();
+        words.push(format!("{more} more"));
+    }
     match words.split_last() {
         Some((last, rest)) if !rest.is_empty() => format!("{} {last_joint} {last}", rest.join(", ")),
         _ => words.concat(),

@@ -5,27 +5,42 @@ use crate::scope::{Binding, Instance, LazyType, Progress, Scope};
 use crate::world::{Definition, What, duplicate};
 use crate::{Checked, Checker, Reported, all};
 use splume_syntax::ast::{self, TypeKind};
-use splume_syntax::{Diagnostic, Dialect, Span};
+use splume_syntax::{Diagnostic, Dialect, MAX_NESTING, Span};
 use splume_types::{Attribute, Class, Kind, Type};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-/// Definitions can double a type's size at each step, so the size is limited and not only the text.
-const MAX_WEIGHT: usize = 1 << 17;
+const MAX_ATTRIBUTES: usize = 1 << 16;
+const MAX_WEIGHT: usize = 1 << 19;
 
 impl Checker<'_> {
     pub(crate) fn resolve_type(&mut self, written: &ast::TypeExpr, scope: &Rc<Scope>) -> Checked<Type> {
+        self.go_on()?;
         let mut inner = |written: &ast::TypeExpr| self.resolve_type(written, scope);
         let ty = match &written.kind {
             TypeKind::Error => return Err(Reported),
             TypeKind::Named(path, None) => return self.named_type(path, scope),
             TypeKind::Named(path, Some(member)) => return self.static_type(path, member, scope),
             TypeKind::Simple(word) => Type::named(word).ok_or(Reported)?,
-            TypeKind::Xml(schema) => Type::new(Kind::Xml(schema.clone())),
+            TypeKind::Xml(None) => Type::new(Kind::Xml(None)),
+            TypeKind::Xml(schema) => {
+                let warning = Diagnostic::warning(written.span, "xml is not validated against its schema");
+                self.report(warning.help("splume checks only that it is well formed; write a plain `xml` to say so"));
+                Type::new(Kind::Xml(schema.clone()))
+            }
             TypeKind::List(element) => Type::list(inner(element)?),
             TypeKind::Set(element) => Type::set(inner(element)?),
-            TypeKind::Map(key, value) => Type::map(inner(key)?, inner(value)?),
-            TypeKind::Optional(value) => Type::new(Kind::Optional(inner(value)?)),
+            TypeKind::Map(key, value) => {
+                let (key, value) = (inner(key), inner(value));
+                Type::map(key?, value?)
+            }
+            TypeKind::Optional(value) => match inner(value)? {
+                nested if nested.is(Class::Optional) && written.span.is_users() => {
+                    let error = Diagnostic::error(written.span, "an optional cannot hold another directly");
+                    return Err(self.report(error.help("one `optional` is enough, or put the inner one in a tuple")));
+                }
+                value => Type::new(Kind::Optional(value)),
+            },
             TypeKind::Ring(element) => Type::new(Kind::Ring(inner(element)?)),
             TypeKind::Handle(name) => Type::new(Kind::Handle(name.text.clone())),
             TypeKind::Bounded(unbounded, bound) => self.bounded(unbounded, bound, scope)?,
@@ -40,28 +55,21 @@ impl Checker<'_> {
             }
             TypeKind::Joined(parts) => self.joined(parts, scope)?,
         };
-        if ty.weight() > MAX_WEIGHT {
-            let error =
-                Diagnostic::error(written.span, format!("written out in full, this type has over {MAX_WEIGHT} parts"));
-            return Err(self.report(error.help("keep repeated parts in a list")));
-        }
-        self.supported(ty, written.span, scope)
+        if scope.file.dialect == Dialect::Spl { self.within_limits(ty, written.span) } else { Ok(ty) }
     }
 
-    /// Refuses the types that have a layout but no operations yet.
-    pub(crate) fn supported(&mut self, ty: Type, span: Span, scope: &Scope) -> Checked<Type> {
-        let bounded = matches!(
-            ty.kind(),
-            Kind::RString(Some(_)) | Kind::List(_, Some(_)) | Kind::Set(_, Some(_)) | Kind::Map(.., Some(_))
-        );
-        let missing = matches!(
-            ty.kind(),
-            Kind::Decimal(_) | Kind::Complex(_) | Kind::UString | Kind::Blob | Kind::Xml(_) | Kind::Optional(_)
-        );
-        if (bounded || missing) && scope.file.dialect == Dialect::Spl {
-            return Err(self.report(Diagnostic::error(span, format!("the type `{ty}` is not supported yet"))));
-        }
-        Ok(ty)
+    /// Definitions can double a type's size at each step, so the type is limited and not only its text.
+    pub(crate) fn within_limits(&mut self, ty: Type, span: Span) -> Checked<Type> {
+        let (message, help) = if ty.attributes().len() > MAX_ATTRIBUTES {
+            (format!("this tuple type has over {MAX_ATTRIBUTES} attributes"), "keep like values in a list or a map")
+        } else if ty.weight() > MAX_WEIGHT {
+            (format!("written out in full, this type has over {MAX_WEIGHT} parts"), "keep repeated parts in a list")
+        } else if ty.depth() > MAX_NESTING {
+            (format!("this type is nested more than {MAX_NESTING} levels deep"), "keep the levels in a list")
+        } else {
+            return Ok(ty);
+        };
+        Err(self.report(Diagnostic::error(span, message).help(help)))
     }
 
     pub(crate) fn distinct<'n>(&mut self, names: impl IntoIterator<Item = &'n ast::Name>) -> Checked<()> {
@@ -74,14 +82,10 @@ impl Checker<'_> {
         let size = size.as_constant().and_then(|value| value.as_int()).filter(|_| size.ty.is(Class::Integral));
         let Some(size) = size.and_then(|size| u32::try_from(size).ok()).filter(|size| (1..1 << 31).contains(size))
         else {
-            return Err(self.report(Diagnostic::error(bound.span, "a bound must be an integer from 1 to 2147483647")));
+            let error = Diagnostic::error(bound.span, "a bound must be a constant integer from 1 to 2147483647");
+            return Err(self.report(error.help("leave the bound out for a type of any size")));
         };
-        Ok(Type::new(match *unbounded.kind() {
-            Kind::List(element, _) => Kind::List(element, Some(size)),
-            Kind::Set(element, _) => Kind::Set(element, Some(size)),
-            Kind::Map(key, value, _) => Kind::Map(key, value, Some(size)),
-            _ => Kind::RString(Some(size)),
-        }))
+        Ok(unbounded.with_bound(Some(size)))
     }
 
     fn joined(&mut self, parts: &[ast::TypeExpr], scope: &Rc<Scope>) -> Checked<Type> {
@@ -143,6 +147,7 @@ impl Checker<'_> {
                     ast::Actual::Type(written) => written.clone(),
                     ast::Actual::Expressions(_) => formal.expression()?.as_type().ok_or(Reported)?,
                 };
+                self.substitute(written.span)?;
                 self.resolve_type(&written, &formal.scope(&home)).map(Some)
             }
             _ => match self.lookup(&scope.file, path, |what| matches!(what, What::Type(_)))? {
@@ -198,10 +203,17 @@ impl Checker<'_> {
     pub(crate) fn force(&mut self, lazy: &LazyType, home: &Rc<Scope>) -> Checked<Type> {
         let ty = match (lazy.progress.replace(Progress::Started), &lazy.written) {
             (Progress::Done(ty), _) => ty,
+            (Progress::NotStarted, Some(_)) if self.limits.open_types > 10 * MAX_NESTING => {
+                let message = format!("this type is reached through over {} other definitions", 10 * MAX_NESTING);
+                Err(self.give_up(Diagnostic::error(lazy.name.span, message).help("define each type before its uses")))
+            }
             (Progress::NotStarted, Some(written)) => {
                 let scope = home.child();
                 lazy.aliases.iter().for_each(|(alias, stream)| _ = scope.bind(alias, Binding::Alias(stream.clone())));
-                self.resolve_type(written, &scope)
+                self.limits.open_types += 1;
+                let ty = self.resolve_type(written, &scope);
+                self.limits.open_types -= 1;
+                ty
             }
             _ => {
                 let error = Diagnostic::error(

@@ -282,6 +282,26 @@ impl Expr {
         }
     }
 
+    /// Whether this is `[]` or `{}`.
+    pub fn is_empty_literal(&self) -> bool {
+        matches!(&self.kind, ExprKind::List(elements) if elements.is_empty()) || matches!(self.kind, ExprKind::Empty)
+    }
+
+    /// The expressions directly inside this one.
+    pub fn operands(&self) -> Vec<&Expr> {
+        use ExprKind::*;
+        match &self.kind {
+            Number(_) | String(..) | Boolean(_) | Null | Name(_) | Empty | Error => Vec::new(),
+            Member(a, _) | Unary(_, a) | Step { place: a, .. } | Cast(_, a) | Parenthesised(a) => vec![a],
+            Index(a, b) | Binary(_, a, b) | Mapped(_, a, b) | Assign(_, a, b) => vec![a, b],
+            Conditional(a, b, c) => vec![a, b, c],
+            Slice(whole, from, to) => [Some(&**whole), from.as_deref(), to.as_deref()].into_iter().flatten().collect(),
+            Call(_, all) | List(all) | Set(all) => all.iter().collect(),
+            Map(entries) => entries.iter().flat_map(|(key, value)| [key, value]).collect(),
+            Tuple(attributes) => attributes.iter().map(|(_, value)| value).collect(),
+        }
+    }
+
     /// The two sides, if this is `name = value`.
     pub fn binding(&self) -> Option<(Name, &Expr)> {
         let ExprKind::Assign(None, name, value) = &self.kind else { return None };

@@ -42,9 +42,14 @@ impl fmt::Debug for Type {
 }
 
 impl Type {
-    /// The type after "a" or "an", for a sentence.
+    /// The type after "a" or "an", for a sentence. A very long one is cut short.
     pub fn with_article(self) -> String {
-        match self.to_string() {
+        const LONGEST: usize = 300;
+        let mut name = self.to_string();
+        if name.len() > LONGEST {
+            name.replace_range(name.floor_char_boundary(LONGEST).., "...");
+        }
+        match name {
             name if matches!(self.kind(), Kind::Void | Kind::Null) => name,
             name if name.starts_with(['i', 'e', 'o', 'x']) || name.starts_with("rs") => format!("an {name}"),
             name => format!("a {name}"),

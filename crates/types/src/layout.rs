@@ -35,17 +35,26 @@ pub(crate) struct Layout {
     align: usize,
     counted: bool,
     weight: usize,
+    depth: usize,
 }
 
 impl Layout {
     pub(crate) fn of(kind: &Kind) -> Layout {
-        let weight = |inner: Type| inner.weight().saturating_add(1);
-        let plain =
-            |repr, size: u32| Layout { repr, size: size as usize, align: size as usize, counted: false, weight: 1 };
-        let counted = |repr, size, weight| Layout { repr, size, align: 8, counted: true, weight };
+        let plain = |repr, size: u32| Layout {
+            repr,
+            size: size as usize,
+            align: size as usize,
+            counted: false,
+            weight: 1,
+            depth: 0,
+        };
+        let counted = |repr, size, inner: Option<Type>| {
+            let (weight, depth) = inner.map_or((1, 0), |inner| (inner.weight().saturating_add(1), inner.depth() + 1));
+            Layout { repr, size, align: 8, counted: true, weight, depth }
+        };
         let table = |key, value| {
             let entry = Type::tuple([("key", key), ("value", value)]);
-            counted(Repr::Table(entry), 8, weight(entry))
+            Layout { depth: entry.depth(), ..counted(Repr::Table(entry), 8, Some(entry)) }
         };
         match *kind {
             Kind::Void | Kind::Null => Layout::structure([]),
@@ -58,8 +67,8 @@ impl Layout {
             Kind::Complex(bits) => Layout::structure([Type::new(Kind::Float(bits)); 2]),
             // Seconds, nanoseconds and the machine's id.
             Kind::Timestamp => Layout::structure([Type::int64(), Type::uint32(), Type::int32()]),
-            Kind::RString(_) | Kind::UString | Kind::Blob | Kind::Xml(_) => counted(Repr::Str, 16, 1),
-            Kind::List(element, _) => counted(Repr::List(element), 16, weight(element)),
+            Kind::RString(_) | Kind::UString | Kind::Blob | Kind::Xml(_) => counted(Repr::Str, 16, None),
+            Kind::List(element, _) => counted(Repr::List(element), 16, Some(element)),
             Kind::Set(element, _) => table(element, Type::unit()),
             Kind::Map(key, value, _) => table(key, value),
             Kind::Tuple(ref attributes) => Layout::structure(attributes.iter().map(|attribute| attribute.ty)),
@@ -67,7 +76,7 @@ impl Layout {
             Kind::Optional(inner) => Layout::structure([Type::boolean(), inner]),
             // The slots (a power of two of them), the position of the first element, and the number of elements.
             Kind::Ring(element) => Layout::structure([Type::list(element), Type::int64(), Type::int64()]),
-            Kind::Handle(_) => counted(Repr::Handle, 8, 1),
+            Kind::Handle(_) => counted(Repr::Handle, 8, None),
         }
     }
 
@@ -80,7 +89,8 @@ impl Layout {
             (size, align, weight) = (offset + ty.size(), align.max(ty.align()), weight.saturating_add(ty.weight()));
         }
         let counted = fields.iter().any(|field| field.ty.is_counted());
-        Layout { repr: Repr::Struct(fields), size: size.next_multiple_of(align), align, counted, weight }
+        let depth = fields.iter().map(|field| field.ty.depth() + 1).max().unwrap_or(0);
+        Layout { repr: Repr::Struct(fields), size: size.next_multiple_of(align), align, counted, weight, depth }
     }
 }
 
@@ -107,6 +117,11 @@ impl Type {
     /// How many types stand in this one when it is written out in full.
     pub fn weight(self) -> usize {
         self.0.layout.weight
+    }
+
+    /// How deeply the types inside this one nest.
+    pub fn depth(self) -> usize {
+        self.0.layout.depth
     }
 
     /// The fields of a type that lies in memory as a struct; other types have none.

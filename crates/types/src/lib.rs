@@ -21,6 +21,8 @@ pub struct Type(&'static Interned);
 struct Interned {
     kind: Kind,
     layout: layout::Layout,
+    /// The position of each attribute or enumerator by its name, where there are too many to search.
+    positions: HashMap<String, usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -116,7 +118,13 @@ impl Type {
         }
         // The lock is not held here, since a layout may name other types.
         let layout = layout::Layout::of(&kind);
-        let interned: &'static Interned = Box::leak(Box::new(Interned { kind, layout }));
+        let names: Vec<_> = match &kind {
+            Kind::Tuple(attributes) if attributes.len() > 16 => attributes.iter().map(|it| it.name.clone()).collect(),
+            Kind::Enum(values) if values.len() > 16 => values.clone(),
+            _ => Vec::new(),
+        };
+        let positions = names.into_iter().zip(0..).collect();
+        let interned: &'static Interned = Box::leak(Box::new(Interned { kind, layout, positions }));
         *types().entry(&interned.kind).or_insert(Type(interned))
     }
 
@@ -160,8 +168,47 @@ impl Type {
     }
 
     pub fn attribute(self, name: &str) -> Option<(usize, Type)> {
-        let index = self.attributes().iter().position(|attribute| attribute.name == name)?;
-        Some((index, self.attributes()[index].ty))
+        let index = self.position(name, self.attributes().iter().map(|attribute| &attribute.name))?;
+        Some((index, self.attributes().get(index)?.ty))
+    }
+
+    /// The position of one of an enumeration's values.
+    pub fn enumerator(self, name: &str) -> Option<usize> {
+        self.position(name, self.enumerators().iter()).filter(|_| self.is(Class::Enum))
+    }
+
+    fn position(self, name: &str, mut names: impl Iterator<Item = &'static String>) -> Option<usize> {
+        if self.0.positions.is_empty() { names.position(|it| it == name) } else { self.0.positions.get(name).copied() }
+    }
+
+    /// The most bytes or elements that a bounded type holds.
+    pub fn bound(self) -> Bound {
+        match *self.kind() {
+            Kind::RString(bound) | Kind::List(_, bound) | Kind::Set(_, bound) | Kind::Map(.., bound) => bound,
+            _ => None,
+        }
+    }
+
+    /// This type with another bound, if it is one that can have any.
+    pub fn with_bound(self, bound: Bound) -> Type {
+        match *self.kind() {
+            _ if self.bound() == bound => self,
+            Kind::RString(_) => Type::new(Kind::RString(bound)),
+            Kind::List(element, _) => Type::new(Kind::List(element, bound)),
+            Kind::Set(element, _) => Type::new(Kind::Set(element, bound)),
+            Kind::Map(key, value, _) => Type::new(Kind::Map(key, value, bound)),
+            _ => self,
+        }
+    }
+
+    /// `optional<T>`, unless this is optional already.
+    pub fn optional(self) -> Type {
+        Type::new(Kind::Optional(self.required()))
+    }
+
+    /// The `T` of an `optional<T>`; any other type is itself.
+    pub fn required(self) -> Type {
+        if let Kind::Optional(inner) = self.kind() { *inner } else { self }
     }
 
     /// An enumeration's values; other types have none.

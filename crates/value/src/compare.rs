@@ -1,7 +1,7 @@
 //! Equality and order, for values of any type. Generated code does the simple cases inline.
 
-use crate::Ref;
-use splume_types::{Field, Kind, Repr, Type};
+use crate::{Decimal, Ref};
+use splume_types::{Class, Field, Kind, Repr, Type};
 use std::cmp::Ordering;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,6 +36,9 @@ impl Ref<'_> {
             Repr::Float { .. } if how == Equality::Key => {
                 (self.float() + 0.0).to_bits() == (other.float() + 0.0).to_bits()
             }
+            _ if how == Equality::Key && self.ty().is(Class::Decimal) => {
+                Decimal::of(self).key() == Decimal::of(other).key()
+            }
             Repr::List(_) | Repr::Table(_) if self.elements().len() != other.elements().len() => false,
             Repr::List(_) => self.elements().zip(other.elements()).all(same),
             Repr::Table(_) => self
@@ -52,6 +55,7 @@ impl Ref<'_> {
             Repr::Int { .. } => Some((self.int() as u64).cmp(&(other.int() as u64))),
             Repr::Float { .. } => self.float().partial_cmp(&other.float()),
             Repr::Str => Some(self.str()[..].cmp(other.str())),
+            _ if self.ty().is(Class::Decimal) => Decimal::of(self).number.partial_cmp(&Decimal::of(other).number),
             _ => {
                 let pairs = self.fields().zip(other.fields()).take(Equality::fields(self.ty())?.len());
                 pairs

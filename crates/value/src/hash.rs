@@ -1,7 +1,7 @@
 //! The hash of a value. Generated code computes the same function inline for numbers, short strings and tuples.
 
-use crate::{Equality, Ref, Str};
-use splume_types::Repr;
+use crate::{Decimal, Equality, Ref, Str};
+use splume_types::{Class, Repr};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
@@ -37,6 +37,10 @@ pub fn mix(hash: u64, value: Ref) -> u64 {
         Repr::Str => string(hash, value.str()),
         Repr::List(_) => value.elements().fold(word(value.elements().len() as u64), mix),
         Repr::Table(_) => word(value.elements().fold(0, |sum, entry| sum.wrapping_add(mix(hash, entry)))),
+        Repr::Struct(_) if value.ty().is(Class::Decimal) => {
+            let key = Decimal::of(value).key();
+            fold(word(key as u64) ^ (key >> 64) as u64, MULTIPLIER)
+        }
         Repr::Struct(_) | Repr::Handle => {
             value.fields().take(Equality::fields(value.ty()).map_or(0, <[_]>::len)).fold(hash, mix)
         }

@@ -7,11 +7,13 @@
 //! Counts are not atomic. A value in memory never crosses threads; only its bytes do.
 
 pub mod binary;
+mod bounded;
 mod buffer;
 pub mod clock;
 mod compare;
 pub mod console;
 mod context;
+mod decimal;
 mod dynamic;
 mod fault;
 pub mod functions;
@@ -31,6 +33,7 @@ mod timestamp;
 
 pub use compare::Equality;
 pub use context::{Context, Failure, Flow, Host, Lanes, NoHost, Point};
+pub use decimal::Decimal;
 pub use dynamic::Value;
 pub use fault::{Fault, FaultKind};
 pub use handle::{Handle, Resource};

@@ -1,7 +1,8 @@
 //! Built-in functions written in Rust: how they are declared, and how generated code and the evaluator call them.
 
-use crate::{Context, Fault, Handle, List, Mut, Owned, Ref, Resource, Str, Timestamp, Value};
-use splume_types::{Kind, Repr, Type};
+use crate::{Context, Decimal, Fault, Handle, List, Mut, Owned, Ref, Resource, Str, Timestamp, Value};
+use num_complex::Complex64;
+use splume_types::{Class, Kind, Repr, Type};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// A namespace's share of the built-in functions. Those not marked `public` are for core code alone.
@@ -323,6 +324,11 @@ arguments! {
     [] Ref<'a> = Slot::Value(|_| true), |call| unsafe { Ref::new(call.types.arguments[call.next], call.advance()) };
     [] Mut<'a> = Slot::Mutable(|_| true), |call| unsafe { Mut::new(call.types.arguments[call.next], call.advance()) };
     [] Float = Slot::Value(Float::fits), |call| Float(Ref::take(call).float());
+    [] Decimal = Slot::Value(|ty| ty.is(Class::Decimal)), |call| Decimal::of(Ref::take(call));
+    [] Complex64 = Slot::Value(|ty| ty.is(Class::Complex)), |call| {
+        let z = Ref::take(call);
+        Complex64::new(z.field(0).float(), z.field(1).float())
+    };
     [] &'a Context = Slot::Context, |call| call.cx;
     [] Aside<'a> = Slot::Aside, |call| Aside(call.cx);
     [] ResultType = Slot::ResultType, |call| ResultType(call.types.result);
@@ -360,6 +366,10 @@ outcomes! {
     [] () = |ty| ty == Type::void(), |(), call| _ = call;
     [] Vec<u8> = |ty| Str::holds(ty), |bytes, call| Str::new(&bytes).give(call)?;
     [] String = |ty| Str::holds(ty), |text, call| Str::new(text.as_bytes()).give(call)?;
+    [] Decimal = |ty| ty.is(Class::Decimal), |x, mut call| x.store(call.blank_result());
+    [] Complex64 = |ty| ty.is(Class::Complex), |z, call| {
+        Value::Struct(vec![Value::Float(z.re), Value::Float(z.im)]).give(call)?
+    };
     [] Value = |_| true, |value, mut call| call.blank_result().set(&value);
     [] Owned = |_| true, |value, mut call| call.blank_result().assign(value.get());
 }

@@ -92,6 +92,18 @@ impl Str {
         *self = if new > Str::INLINE { Str::joined(self, bytes, new) } else { Str::concat(self, &Str::new(bytes)) };
     }
 
+    /// The bytes, made this string's own.
+    pub fn as_mut_slice(&mut self) -> &mut [u8] {
+        // SAFETY: a counted string points to a live buffer.
+        if !self.is_inline() && !(self.is_counted() && unsafe { buffer::header(self.first).count } == 1) {
+            *self = Str::new(self);
+        }
+        let length = self.len();
+        let data = if self.is_inline() { std::ptr::from_mut(self).cast() } else { self.first };
+        // SAFETY: the bytes are in this very value, or in a buffer that nothing else holds.
+        unsafe { std::slice::from_raw_parts_mut(data, length) }
+    }
+
     /// The words of a string that uses `bytes` where they are, under `flag`, unless they fit in place.
     pub fn words_for(bytes: &[u8], flag: u64) -> [u64; 2] {
         match bytes.len() {

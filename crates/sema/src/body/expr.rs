@@ -1,6 +1,7 @@
 //! Expressions: the dispatch, and selecting from a value.
 
 use super::Body;
+use super::cast::{common_type, promote};
 use crate::{Checked, Reported};
 use splume_ir::{Access, BinaryOp, Expr};
 use splume_syntax::ast::{self, ExprKind};
@@ -33,7 +34,21 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn any_expr(&mut self, written: &ast::Expr, expected: Option<Type>) -> Checked<Expr> {
-        let span = written.span;
+        self.checker.go_on()?;
+        if self.depth == 0 {
+            self.effects = Default::default();
+        }
+        self.depth += 1;
+        let expr = self.dispatch(written, expected);
+        self.depth -= 1;
+        if self.depth == 0 && expr.is_ok() && written.span.is_users() {
+            self.check_effects(written);
+        }
+        expr
+    }
+
+    fn dispatch(&mut self, written: &ast::Expr, expected: Option<Type>) -> Checked<Expr> {
+        let (span, literal) = (written.span, expected.map(Type::required));
         let expr = match &written.kind {
             ExprKind::Error => Err(Reported),
             ExprKind::Parenthesised(inner) => self.any_expr(inner, expected),
@@ -42,19 +57,18 @@ impl Body<'_, '_> {
             ExprKind::Number(text) => self.number(text, false, span),
             ExprKind::String(bytes, suffix) => self.string(bytes, *suffix, span),
             ExprKind::List(_) | ExprKind::Set(_) | ExprKind::Map(_) | ExprKind::Empty => {
-                self.collection(written, expected)
+                self.collection(written, literal)
             }
-            ExprKind::Tuple(attributes) => self.tuple(attributes, expected),
+            ExprKind::Tuple(attributes) => self.tuple(attributes, literal, span),
             ExprKind::Name(path) => self.name(path, expected),
             ExprKind::Member(whole, name) => self.member(whole, name),
             ExprKind::Call(path, arguments) => self.call(path, arguments, expected, span),
             ExprKind::Index(whole, selector) => self.index(whole, selector, span),
             ExprKind::Slice(whole, from, to) => self.slice(whole, [from.as_deref(), to.as_deref()], span),
             ExprKind::Unary(op, operand) => self.unary(*op, operand, span),
+            ExprKind::Binary(BinaryOp::OrElse, left, right) => self.or_else(left, right),
             ExprKind::Binary(op, left, right) => self.written_binary(*op, left, right, span),
-            ExprKind::Mapped(op, ..) => {
-                Err(self.report(Diagnostic::error(span, format!("`.{}` is not supported yet", op.symbol()))))
-            }
+            ExprKind::Mapped(op, left, right) => self.mapped(*op, left, right, span),
             ExprKind::Step { op, prefix, place } => self.step(*op, *prefix, place),
             ExprKind::Cast(ty, operand) => self.written_cast(ty, operand, span),
             ExprKind::Conditional(condition, then, otherwise) => self.conditional(condition, then, otherwise, expected),
@@ -71,9 +85,12 @@ impl Body<'_, '_> {
         otherwise: &ast::Expr,
         expected: Option<Type>,
     ) -> Checked<Expr> {
-        let (condition, then) = (self.condition(condition), self.expr(then, expected)?);
-        let otherwise = self.expect(otherwise, then.ty, "the other branch is")?;
-        Ok(condition?.choose(then, otherwise))
+        let (condition, then) = (self.condition(condition), self.fitted(then, expected));
+        let first = then.as_ref().ok().map(|then| then.ty).filter(|ty| *ty != Type::null());
+        let (otherwise, then) = (self.expr(otherwise, first.or(expected))?, then?);
+        let ty = common_type(&then, [&otherwise]);
+        let otherwise = self.coerce(otherwise, ty, "the other branch is")?;
+        Ok(condition?.choose(promote(then, ty), otherwise))
     }
 
     fn member(&mut self, whole: &ast::Expr, name: &ast::Name) -> Checked<Expr> {
@@ -98,6 +115,7 @@ impl Body<'_, '_> {
             Kind::Tuple(_) => {
                 error.help(format!("it has {}", crate::listed(names(), "and"))).suggest(&name.text, names())
             }
+            Kind::Optional(_) => error.help(format!("it may be null: unwrap it first, as in `x!.{}`", name.text)),
             _ => error.help(format!("it is {}, and only tuples have attributes", ty.with_article())),
         })
     }
@@ -116,6 +134,11 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn index(&mut self, whole: &ast::Expr, selector: &ast::Expr, span: Span) -> Checked<Expr> {
+        if let ExprKind::Name(path) = &whole.kind
+            && let Some(port) = self.port_named(&path.name).filter(|_| !self.is_value(path))
+        {
+            return self.earlier_tuple(port, selector, span);
+        }
         let whole = self.expr(whole, None)?;
         match *whole.ty.kind() {
             Kind::List(..) => Ok(whole.element(Access::Position, self.position(selector)?)),
@@ -128,20 +151,18 @@ impl Body<'_, '_> {
                     head.binary(BinaryOp::Add, self.position(selector)?).binary(BinaryOp::BitAnd, mask),
                 ))
             }
+            Kind::RString(_) | Kind::UString | Kind::Blob => {
+                let position = self.position(selector)?;
+                self.built_in("opIndex", vec![whole, position], span)
+            }
             _ => {
-                let ty = whole.ty;
-                let refuse = |this: &mut Self| {
-                    this.fail(
-                        span,
-                        format!("{} has no subscripts", ty.with_article()),
-                        "lists, maps and strings have them",
-                    )
+                let help = match whole.ty.kind() {
+                    Kind::Set(..) => "to ask whether it has an element, write `x in s`",
+                    Kind::Tuple(_) => "an attribute is reached by its name, as in `t.a`",
+                    Kind::Optional(_) => "it may be null: unwrap it first, as in `x![0]`",
+                    _ => "lists, maps, strings and blobs have them",
                 };
-                if ty.is(Class::Set) || ty.is(Class::Tuple) {
-                    return refuse(self);
-                }
-                let operands = vec![whole, self.position(selector)?];
-                self.try_built_in("opIndex", operands, None, span)?.map_or_else(|| refuse(self), Ok)
+                self.fail(span, format!("{} has no subscripts", whole.ty.with_article()), help)
             }
         }
     }
@@ -152,9 +173,9 @@ impl Body<'_, '_> {
             operands.push(end.map_or(Ok(Expr::int(default, Type::int64())), |end| self.position(end))?);
         }
         let ty = operands[0].ty;
-        let refuse = |this: &mut Self| {
-            this.fail(span, format!("{} cannot be sliced", ty.with_article()), "lists and strings can")
-        };
-        self.try_built_in("opSlice", operands, None, span)?.map_or_else(|| refuse(self), Ok)
+        match self.find_built_in("opSlice", &operands, None)? {
+            Some(chosen) => self.apply(chosen, operands, span),
+            None => self.fail(span, format!("{} cannot be sliced", ty.with_article()), "lists, strings and blobs can"),
+        }
     }
 }

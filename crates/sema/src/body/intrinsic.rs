@@ -129,15 +129,25 @@ impl Body<'_, '_> {
                 "`assignFrom` takes two tuples",
             );
         }
+        let target = super::assign::uncovered(target, &mut out);
         self.changes(&target)?;
         let (source, local) = (self.once("source", source, &mut out), self.hidden("target", target.ty, true));
-        let copies = target.ty.attributes().iter().enumerate().filter_map(|(index, attribute)| {
-            let value = self.promoted(&source.clone().field(source.ty.attribute(&attribute.name)?.0), attribute.ty)?;
-            Some(Stmt::Assign(self.local(local).field(index), value))
-        });
-        let copies = copies.collect();
+        let mut copies = Vec::new();
+        self.copy_shared(&self.local(local), &source, &mut copies);
         out.push(Stmt::With(local, target, copies));
         Ok(Expr::void().after(out))
+    }
+
+    /// Nested tuples of different types share their own attributes in turn.
+    fn copy_shared(&mut self, target: &Expr, source: &Expr, out: &mut Vec<Stmt>) {
+        for (index, attribute) in target.ty.attributes().iter().enumerate() {
+            let Some((from, _)) = source.ty.attribute(&attribute.name) else { continue };
+            let (target, source) = (target.clone().field(index), source.clone().field(from));
+            match self.promoted(&source, target.ty) {
+                Some(value) => out.push(Stmt::Assign(target, value)),
+                None => self.copy_shared(&target, &source, out),
+            }
+        }
     }
 
     /// `core::name(...)`. See [`Prim`] for those that it has.

@@ -1,6 +1,7 @@
 //! Literals.
 
 use super::Body;
+use super::cast::{common_type, promote};
 use crate::{Checked, all};
 use splume_ir::{Access, Expr, ExprKind, Stmt};
 use splume_syntax::{Diagnostic, Span, ast};
@@ -27,7 +28,7 @@ fn suffixed(suffix: &str, has_fraction: bool) -> Option<Type> {
 impl Body<'_, '_> {
     /// A number. A minus sign before it is part of it, so that `-128b` fits.
     pub(super) fn number(&mut self, text: &str, negative: bool, span: Span) -> Checked<Expr> {
-        if let Some(digits) = text.strip_prefix("0x") {
+        if let Some(digits) = text.strip_prefix("0x").or(text.strip_prefix("0X")) {
             return self.hexadecimal(digits, negative, span);
         }
         let digits = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
@@ -39,18 +40,22 @@ impl Body<'_, '_> {
                 true => "drop the leading zero; SPL has no octal numbers",
                 false => "a suffix is a kind (s, u, f, d), a width (b, h, w, l, q), or both: `1ul` is a uint64",
             };
-            return self.fail(span, format!("`{text}` is not a number"), help);
+            return self.fail(
+                span,
+                format!("`{}` is not a number", splume_value::text::excerpt(text.as_bytes())),
+                help,
+            );
         };
-        let ty = self.checker.supported(ty, span, &self.scope)?;
         let signed =
             format!("{}{digits}", if negative && (ty.is_signed() || !ty.is(Class::Integral)) { "-" } else { "" });
         let mut value = Owned::default_of(ty);
         if splume_value::text::from_bytes(signed.as_bytes(), value.get_mut()).is_err() {
-            let help = if ty.size() < 8 {
-                "a literal never widens by itself; the suffix `l` gives 64 bits"
-            } else {
-                "no wider type of its kind exists"
+            let help = match (ty.is(Class::Decimal), ty.size()) {
+                (true, ..16) => "a literal never widens by itself; the suffix `dq` gives 128 bits",
+                (false, ..8) => "a literal never widens by itself; the suffix `l` gives 64 bits",
+                _ => "no wider type of its kind exists",
             };
+            let signed = splume_value::text::excerpt(signed.as_bytes());
             return self.fail(span, format!("{signed} is out of range for {}", ty.with_article()), help);
         }
         Ok(Expr::constant(Value::from(value.get()), ty)).map(|it| match it.as_constant() {
@@ -65,7 +70,7 @@ impl Body<'_, '_> {
         let Some(bits) = u64::from_str_radix(digits, 16).ok().filter(|_| digits.len() <= 16) else {
             return self.fail(
                 span,
-                format!("`0x{text}` is not a number"),
+                format!("`0x{}` is not a number", splume_value::text::excerpt(text.as_bytes())),
                 "write 1 to 16 hex digits, and `u` for an unsigned type",
             );
         };
@@ -79,37 +84,60 @@ impl Body<'_, '_> {
     pub(super) fn string(&mut self, bytes: &[u8], suffix: char, span: Span) -> Checked<Expr> {
         let ty = match suffix {
             'u' => Type::ustring(),
-            'x' => Type::new(Kind::Xml(None)),
+            'x' => match splume_value::text::check_xml(bytes) {
+                Ok(()) => Type::new(Kind::Xml(None)),
+                Err(cause) => {
+                    let help = "an xml literal is a whole document, as in `\"<a>1</a>\"x`";
+                    return self.fail(span, format!("this xml is not well formed: {cause}"), help);
+                }
+            },
             _ => Type::rstring(),
         };
-        Ok(Expr::constant(Value::Str(bytes.to_vec()), self.checker.supported(ty, span, &self.scope)?))
+        Ok(Expr::constant(Value::Str(bytes.to_vec()), ty))
     }
 
-    pub(super) fn tuple(&mut self, attributes: &[(ast::Name, ast::Expr)], expected: Option<Type>) -> Checked<Expr> {
+    pub(super) fn tuple(
+        &mut self,
+        attributes: &[(ast::Name, ast::Expr)],
+        expected: Option<Type>,
+        span: Span,
+    ) -> Checked<Expr> {
         let expected = |name: &ast::Name| Some(expected?.attribute(&name.text)?.1);
         let values = all(attributes.iter().map(|(name, value)| self.fitted(value, expected(name))))?;
         self.checker.distinct(attributes.iter().map(|(name, _)| name))?;
         let ty = Type::tuple(attributes.iter().zip(&values).map(|((name, _), value)| (&name.text, value.ty)));
-        Ok(Expr::new(ExprKind::Struct(values), ty))
+        Ok(Expr::new(ExprKind::Struct(values), self.checker.within_limits(ty, span)?))
     }
 
     /// A part of a literal, which takes the expected type if it can do so without a cast.
-    fn fitted(&mut self, written: &ast::Expr, expected: Option<Type>) -> Checked<Expr> {
+    pub(super) fn fitted(&mut self, written: &ast::Expr, expected: Option<Type>) -> Checked<Expr> {
         let value = self.expr(written, expected)?;
-        Ok(expected.and_then(|ty| self.promoted(&value, ty)).unwrap_or(value))
+        let ty = expected.unwrap_or(value.ty);
+        Ok(promote(value, ty))
     }
 
-    /// Elements of one type, which is the first's.
+    /// One or more elements, all of one type.
     fn alike<'e>(
         &mut self,
         written: impl Iterator<Item = &'e ast::Expr>,
         expected: Option<Type>,
     ) -> Checked<Vec<Expr>> {
-        let mut first: Option<Type> = None;
-        all(written.map(|element| match first {
-            Some(ty) => self.expect(element, ty, "the first of them is"),
-            None => self.fitted(element, expected).inspect(|element| first = Some(element.ty)),
-        }))
+        let mut hint = expected;
+        let elements = all(written.map(|element| {
+            let element = self.fitted(element, hint)?;
+            hint = hint.or(Some(element.ty).filter(|ty| *ty != Type::null()));
+            Ok(element)
+        }))?;
+        let ty = common_type(&elements[0], &elements[1..]);
+        if ty == Type::null() {
+            return self.fail(
+                elements[0].span,
+                "nothing here gives `null` a type",
+                "cast it, as in `(optional<int32>)null`",
+            );
+        }
+        self.checker.within_limits(Type::list(ty), elements[0].span)?;
+        all(elements.into_iter().map(|element| self.coerce(element, ty, "the first of them is")))
     }
 
     pub(super) fn collection(&mut self, written: &ast::Expr, expected: Option<Type>) -> Checked<Expr> {

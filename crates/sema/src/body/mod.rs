@@ -1,14 +1,19 @@
 //! Checks the statements and expressions of one function, and lowers them to core code as it goes.
 
 mod assign;
+mod bounded;
 mod call;
 mod cast;
 mod compile_time;
+mod effects;
 mod expr;
 mod intrinsic;
 mod literal;
+mod locals;
+mod mapped;
 mod names;
 mod operators;
+mod optional;
 mod stmt;
 
 use crate::graph::SlotId;
@@ -25,10 +30,13 @@ pub(crate) struct Body<'c, 'a> {
     pub checker: &'c mut Checker<'a>,
     pub function: Function,
     pub scope: Rc<Scope>,
-    /// The locals in scope, innermost last. One whose declaration has an error has no id.
-    locals: Vec<(String, Checked<LocalId>)>,
-    /// Where the innermost block's locals start.
-    block: usize,
+    locals: locals::Locals,
+    usage: locals::Usage,
+    effects: effects::Effects,
+    /// How many expressions the one being checked lies in.
+    depth: usize,
+    /// Whether an error has left something out.
+    is_broken: bool,
     /// The input tuples in sight.
     pub ports: Vec<Port>,
     /// The operator that this code belongs to.
@@ -65,8 +73,11 @@ impl<'c, 'a> Body<'c, 'a> {
             node: function.operator,
             function,
             scope: scope.clone(),
-            locals: Vec::new(),
-            block: 0,
+            locals: Default::default(),
+            usage: Default::default(),
+            effects: Default::default(),
+            depth: 0,
+            is_broken: false,
             ports: Vec::new(),
             outputs: None,
             punctuation: None,
@@ -100,14 +111,24 @@ impl<'c, 'a> Body<'c, 'a> {
             let local = self.declare(&parameter.name, *ty, parameter.mutable);
             self.function.parameters.push(local);
         }
-        self.function.body = self.statements(&written.body);
+        self.function.body = self.whole_body(&written.body);
         if self.function.result != Type::void() && !stmt::returns(&written.body) {
             let end = Span { start: written.body.span.end.saturating_sub(1), ..written.body.span };
             let error =
                 Diagnostic::error(end, format!("`{}` can reach its end without a `return`", signature.name.text));
             self.report(error.help(format!("end it by returning {}", self.function.result.with_article())));
         }
+        if self.is_broken {
+            self.function.body = crate::functions::never_constant();
+        }
         self.function
+    }
+
+    /// All the statements of a function or a handler.
+    pub(crate) fn whole_body(&mut self, written: &ast::Stmt) -> Vec<Stmt> {
+        let statements = self.statements(written);
+        self.warn_of_unused();
+        statements
     }
 
     pub(crate) fn is_core(&self) -> bool {
@@ -115,6 +136,7 @@ impl<'c, 'a> Body<'c, 'a> {
     }
 
     pub(crate) fn report(&mut self, diagnostic: Diagnostic) -> Reported {
+        self.is_broken |= diagnostic.is_error();
         self.checker.report(diagnostic)
     }
 
@@ -126,20 +148,11 @@ impl<'c, 'a> Body<'c, 'a> {
         self.checker.resolve_type(written, &self.scope)
     }
 
-    pub(crate) fn declare(&mut self, name: &ast::Name, ty: Type, mutable: bool) -> LocalId {
-        if self.locals[self.block..].iter().any(|(earlier, _)| *earlier == name.text) {
-            self.report(crate::world::duplicate(name));
-        }
-        let local = self.hidden(&name.text, ty, mutable);
-        self.locals.push((name.text.clone(), Ok(local)));
-        local
-    }
-
     /// Brings the parameters that the function already has into scope.
     pub(crate) fn name_parameters(&mut self) {
-        let named =
-            self.function.parameters.iter().map(|local| (self.function.locals[*local].name.clone(), Ok(*local)));
-        self.locals.extend(named);
+        for local in &self.function.parameters {
+            self.locals.add(&self.function.locals[*local].name, Ok(*local));
+        }
     }
 
     /// A local that no name reaches.
@@ -153,7 +166,7 @@ impl<'c, 'a> Body<'c, 'a> {
 
     /// Evaluates `value` once, in `prologue`, and gives an expression that may be repeated.
     pub(crate) fn once(&mut self, name: &str, value: Expr, prologue: &mut Vec<Stmt>) -> Expr {
-        if value.as_constant().is_some() {
+        if value.as_constant().is_some() && value.ty.is(splume_types::Class::Primitive) {
             return value;
         }
         let (local, span) = (self.hidden(name, value.ty, false), value.span);
@@ -169,22 +182,19 @@ impl<'c, 'a> Body<'c, 'a> {
     }
 
     fn in_block<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
-        let (outer, scope) = (std::mem::replace(&mut self.block, self.locals.len()), self.scope.clone());
+        let scope = self.scope.clone();
+        self.locals.open_block();
         let result = body(self);
-        self.locals.truncate(std::mem::replace(&mut self.block, outer));
+        self.locals.close_block();
         self.scope = scope;
         result
     }
 
     /// Checks something that was written in another scope. The locals here are out of its sight.
     pub(crate) fn in_scope<T>(&mut self, scope: Rc<Scope>, body: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = (
-            std::mem::replace(&mut self.scope, scope),
-            std::mem::take(&mut self.locals),
-            std::mem::take(&mut self.block),
-        );
+        let outer = (std::mem::replace(&mut self.scope, scope), std::mem::take(&mut self.locals));
         let result = body(self);
-        (self.scope, self.locals, self.block) = outer;
+        (self.scope, self.locals) = outer;
         result
     }
 

@@ -9,7 +9,7 @@ use splume_types::Type;
 use std::rc::Rc;
 
 fn enumerator(ty: Type, name: &str) -> Option<Expr> {
-    Some(Expr::int(ty.enumerators().iter().position(|value| value == name)? as i64, ty))
+    Some(Expr::int(ty.enumerator(name)? as i64, ty))
 }
 
 impl Body<'_, '_> {
@@ -17,7 +17,7 @@ impl Body<'_, '_> {
         if let Some(value) = self.variable_named(path, expected)? {
             return Ok(value);
         }
-        if let Some(value) = expected.and_then(|ty| enumerator(ty, &path.name)) {
+        if let Some(value) = expected.and_then(|ty| enumerator(ty.required(), &path.name)) {
             return Ok(value);
         }
         match &self.enumerations(path)[..] {
@@ -37,7 +37,7 @@ impl Body<'_, '_> {
         };
         let name = &path.name;
         path.namespace.is_none()
-            && (self.locals.iter().any(|(local, _)| local == name)
+            && (self.locals.find(name).is_some()
                 || self.ports.iter().any(|port| port.tuple.ty.attribute(name).is_some())
                 || match self.scope.find(name) {
                     Some((Binding::State(_), _)) => true,
@@ -52,8 +52,8 @@ impl Body<'_, '_> {
             return Ok(None);
         }
         let name = &path.name;
-        if let Some((_, local)) = self.locals.iter().rfind(|(local, _)| local == name) {
-            return local.map(|local| Some(self.local(local)));
+        if let Some(local) = self.locals.find(name) {
+            return local.map(|local| Some(self.read(local, path.span)));
         }
         let holders: Vec<_> =
             self.ports.iter().filter(|port| port.tuple.ty.attribute(name).is_some()).cloned().collect();
@@ -119,6 +119,7 @@ impl Body<'_, '_> {
             let message = format!("`{name}` was given {} values, and only one can stand here", several.len());
             return self.fail(span, message, "several values can only be passed on as a whole parameter");
         }
+        self.checker.substitute(actual.span)?;
         let value = self.in_scope(formal.scope(home), |this| match declared {
             Some(ty) => this.expect(actual, ty, &format!("`{name}` is declared as")),
             None => this.expr(actual, expected),
@@ -195,16 +196,18 @@ impl Body<'_, '_> {
             }
         }
         let nearest = found.iter().map(|(distance, _)| *distance).min();
-        let mut types: Vec<_> =
-            found.into_iter().filter(|(distance, _)| Some(*distance) == nearest).map(|(_, ty)| ty).collect();
-        types.dedup();
-        types
+        let mut seen = std::collections::HashSet::new();
+        found
+            .into_iter()
+            .filter(|(distance, ty)| Some(*distance) == nearest && seen.insert(*ty))
+            .map(|(_, ty)| ty)
+            .collect()
     }
 
     fn unknown_name(&mut self, path: &ast::Path) -> Reported {
         let name = &path.name;
         let mut known = self.scope.names(|binding| matches!(binding, Binding::State(_) | Binding::Formal(_)));
-        known.extend(self.locals.iter().map(|(local, _)| local.clone()));
+        known.extend(self.locals.names().cloned());
         known.extend(
             self.ports.iter().flat_map(|port| port.tuple.ty.attributes()).map(|attribute| attribute.name.clone()),
         );

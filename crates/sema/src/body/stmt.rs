@@ -23,11 +23,13 @@ impl Body<'_, '_> {
     /// A statement or a block, in the current scope. One with an error is left out, and the rest are still checked.
     pub(crate) fn statements(&mut self, statement: &ast::Stmt) -> Vec<Stmt> {
         let mut out = Vec::new();
-        match &statement.kind {
-            StmtKind::Block(statements) => {
-                statements.iter().for_each(|statement| _ = self.statement(statement, &mut out))
+        let statements = if let StmtKind::Block(all) = &statement.kind { all } else { std::slice::from_ref(statement) };
+        for statement in statements {
+            self.is_broken |= self.statement(statement, &mut out).is_err();
+            if matches!(statement.kind, StmtKind::Return(_) | StmtKind::Break | StmtKind::Continue) {
+                // No path goes on from here, so none can lack a value.
+                self.usage.unassigned.clear();
             }
-            _ => _ = self.statement(statement, &mut out),
         }
         out
     }
@@ -53,8 +55,10 @@ impl Body<'_, '_> {
                 _ => Stmt::Expr(self.any_expr(expr, None)?),
             },
             StmtKind::If(condition, then, otherwise) => {
-                let (condition, then) = (self.condition(condition), self.block(then));
+                let (condition, before) = (self.condition(condition), self.usage.unassigned.clone());
+                let (then, after_then) = (self.block(then), std::mem::replace(&mut self.usage.unassigned, before));
                 let otherwise = otherwise.as_ref().map(|otherwise| self.block(otherwise)).unwrap_or_default();
+                self.usage.unassigned.extend(after_then);
                 Stmt::If(condition?, then, otherwise)
             }
             StmtKind::While(condition, body) => {
@@ -99,13 +103,15 @@ impl Body<'_, '_> {
 
     fn declaration(&mut self, declaration: &ast::Declaration, out: &mut Vec<Stmt>) -> Checked<()> {
         let Ok(ty) = self.resolve_type(&declaration.ty) else {
-            self.locals.extend(declaration.variables.iter().map(|(name, _)| (name.text.clone(), Err(Reported))));
+            declaration.variables.iter().for_each(|(name, _)| _ = self.locals.add(&name.text, Err(Reported)));
             return Err(Reported);
         };
         for (name, value) in &declaration.variables {
-            let value = self.initial_value(name, ty, declaration.mutable, value.as_ref());
-            let local = self.declare(name, ty, declaration.mutable);
-            out.extend(value.map(|value| Stmt::Let(local, value)));
+            let first = self.initial_value(name, ty, declaration.mutable, value.as_ref());
+            let local = self.declare(name, ty, declaration.mutable || value.is_none());
+            self.watch(local, name, value.is_some() || !declaration.mutable);
+            self.is_broken |= first.is_err();
+            out.extend(first.map(|first| Stmt::Let(local, first)));
         }
         Ok(())
     }
@@ -131,7 +137,9 @@ impl Body<'_, '_> {
 
     fn loop_body(&mut self, body: impl FnOnce(&mut Self) -> Vec<Stmt>) -> Vec<Stmt> {
         self.loops += 1;
-        let body = body(self);
+        // It may not run at all.
+        let (before, body) = (self.usage.unassigned.clone(), body(self));
+        self.usage.unassigned = before;
         self.loops -= 1;
         body
     }
@@ -150,14 +158,15 @@ impl Body<'_, '_> {
         written: &ast::Expr,
         body: &ast::Stmt,
     ) -> Checked<Stmt> {
-        let (ty, mut out) = (self.resolve_type(ty)?, Vec::new());
+        let (ty, mut out) = (self.resolve_type(ty), Vec::new());
         let index = self.variable("index", Expr::int(0, Type::int64()), &mut out);
         let frozen = self.frozen.len();
         let walked = self.walked(written, &index, &mut out);
-        let local = self.declare(name, ty, false);
+        let local = ty.map(|ty| self.hidden(&name.text, ty, false));
+        self.locals.add(&name.text, local);
         let body = self.loop_body(|this| this.statements(body));
         self.frozen.truncate(frozen);
-        let (size, element) = walked?;
+        let ((size, element), ty, local) = (walked?, ty?, local?);
         if element.ty != ty {
             let message = format!(
                 "`{}` is declared as {}, but the loop gives {}",
@@ -200,10 +209,13 @@ impl Body<'_, '_> {
     /// The start, limit and step, if this is a call of the built-in `range`.
     fn range_bounds(&self, collection: &Expr) -> Option<[Expr; 3]> {
         let ExprKind::Call(function, arguments) = &collection.kind else { return None };
-        let is_built_in = || self.checker.instances.iter().any(|((span, _), id)| id == function && !span.is_users());
         let int = |n| Expr::int(n, Type::int32());
         match &arguments[..] {
-            _ if self.checker.program.functions[*function].name != "range" || !is_built_in() => None,
+            _ if self.checker.program.functions[*function].name != "range"
+                || !self.checker.instances.built_in.contains(function) =>
+            {
+                None
+            }
             [list] if list.ty.is(Class::List) => Some([int(0), list.clone().size().convert(Type::int32()), int(1)]),
             [limit] => Some([int(0), limit.clone(), int(1)]),
             [start, limit] => Some([start.clone(), limit.clone(), int(1)]),

@@ -44,6 +44,9 @@ impl Checker<'_> {
         let error = if self.graph.open.contains(&composite.name.span) {
             Diagnostic::error(span, format!("`{name}` invokes itself"))
                 .help("a composite is expanded in place, so it cannot be recursive")
+        } else if self.graph.open.len() > splume_syntax::MAX_NESTING {
+            Diagnostic::error(span, format!("composites are nested more than {} deep here", splume_syntax::MAX_NESTING))
+                .help("invoke more of them side by side")
         } else if has != given {
             Diagnostic::error(
                 span,
@@ -244,12 +247,12 @@ impl Checker<'_> {
         outer: &Rc<Scope>,
         inherited: &Directives,
     ) -> Checked<()> {
+        self.go_on()?;
         self.graph.invocations += 1;
         if self.graph.invocations > MAX_INVOCATIONS {
-            return Err(self.report(Diagnostic::error(
-                Span::NONE,
-                format!("the program expands to over {MAX_INVOCATIONS} operators"),
-            )));
+            let message = format!("the program expands to over {MAX_INVOCATIONS} operators");
+            let error = Diagnostic::error(invocation.operator.span, message);
+            return Err(self.give_up(error.help("`@parallel` makes copies of an operator without writing them out")));
         }
         let scope = outer.child();
         let outputs =

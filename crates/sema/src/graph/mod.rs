@@ -44,6 +44,8 @@ pub(crate) struct Graph {
     /// The node whose expansion is being checked.
     pub expanding: Option<NodeId>,
     entrances: Vec<annotations::Entrance>,
+    /// The histories that the invocation being checked has used.
+    pub histories: Vec<crate::operator::History>,
     /// The composites being expanded, outermost first.
     open: Vec<Span>,
     invocations: usize,

@@ -61,8 +61,8 @@ impl Checker<'_> {
             outputs_read,
         };
         invocation.logic();
-        invocation.check_parameters()?;
-        (operator.expand)(&mut invocation)?;
+        let expanded = invocation.check_parameters().and_then(|()| (operator.expand)(&mut invocation));
+        invocation.checker.keep_histories(&invocation.site.scope).and(expanded)?;
         invocation.finish()
     }
 
@@ -294,7 +294,7 @@ impl<'a> Invocation<'_, 'a> {
         let ast::Actual::Expressions(values) = actual else {
             return self.refuse(given.span, format!("`{name}` takes a value, and this is a type"), parameter.doc);
         };
-        let values = spread(values, &self.site.scope);
+        let values = self.checker.spread(values, &self.site.scope)?;
         if values.len() > 1 && !parameter.several {
             return self.refuse(values[1].0.span, format!("`{name}` takes one value"), parameter.doc);
         }
@@ -399,16 +399,21 @@ pub(super) fn port_named(ports: &[Terminal], name: &ast::Name) -> Option<usize> 
     by_alias.or_else(|| ports.iter().position(|port| port.names.contains(&name.text)))
 }
 
-/// Replaces each untyped parameter of a composite by what it was given, which may be a bare word or several values.
-fn spread(values: &[ast::Expr], scope: &Rc<Scope>) -> Vec<(ast::Expr, Rc<Scope>)> {
-    let each = |value: &ast::Expr| {
-        if let Some((Binding::Formal(formal), home)) = value.word().and_then(|word| scope.find(word))
-            && let ast::Actual::Expressions(given) = &*formal.actual
-            && (given.len() > 1 || matches!(formal.declared().mode, ast::FormalMode::Expression(None)))
-        {
-            return spread(given, &formal.scope(&home));
+impl Checker<'_> {
+    /// Replaces each untyped parameter of a composite by what it was given, which may be a bare word or several values.
+    pub(crate) fn spread(&mut self, values: &[ast::Expr], scope: &Rc<Scope>) -> Checked<Vec<(ast::Expr, Rc<Scope>)>> {
+        let mut spread = Vec::new();
+        for value in values {
+            if let Some((Binding::Formal(formal), home)) = value.word().and_then(|word| scope.find(word))
+                && let ast::Actual::Expressions(given) = &*formal.actual
+                && (given.len() > 1 || matches!(formal.declared().mode, ast::FormalMode::Expression(None)))
+            {
+                given.iter().try_for_each(|actual| self.substitute(actual.span))?;
+                spread.extend(self.spread(given, &formal.scope(&home))?);
+            } else {
+                spread.push((value.clone(), scope.clone()));
+            }
         }
-        vec![(value.clone(), scope.clone())]
-    };
-    values.iter().flat_map(each).collect()
+        Ok(spread)
+    }
 }

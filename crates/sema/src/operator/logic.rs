@@ -72,7 +72,7 @@ impl Invocation<'_, '_> {
         let mut statements = prepare(&mut body);
         // The prologue makes a copy of the input that the user may change. Few do, and then it costs nothing.
         let copy = if let Some(Stmt::Let(copy, _)) = statements.first() { Some(*copy) } else { None };
-        statements.extend(body.statements(written));
+        statements.extend(body.whole_body(written));
         copy.into_iter().for_each(|copy| body.function.locals[copy].mutable = body.written.contains(&copy));
         let function = splume_ir::Function { body: statements, ..body.function };
         self.checker.program.functions.push(function)

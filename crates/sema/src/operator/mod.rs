@@ -1,12 +1,14 @@
 //! Primitive operators: each is a model, and a function that expands an invocation to core code.
 
 mod expansion;
+mod history;
 mod hole;
 mod invocation;
 mod logic;
 mod model;
 mod output;
 
+pub(crate) use history::History;
 pub use hole::Hole;
 pub use invocation::Invocation;
 pub use model::{Markers, Mode, Operator, Parameter, Sees};

@@ -4,7 +4,7 @@
 //! `(T)x` is `opCast(x)` if one has that result. So a new type needs no change to the code generator.
 
 use crate::native::{Library, ResultType};
-use crate::{Fault, Owned, Ref, Str, Timestamp, natives, text};
+use crate::{Fault, Mut, Owned, Ref, Str, Timestamp, natives, text};
 
 pub const LIBRARY: Library = Library {
     namespace: "spl.core",
@@ -35,17 +35,9 @@ pub const LIBRARY: Library = Library {
             Timestamp::from_nanos(left.as_nanos() - right.as_nanos(), left.machine)
         }
 
-        "rstring opIndex(rstring text, int64 index)"
-        fn byte(text: &[u8], index: i64) -> Result<Str, Fault> {
-            let at = usize::try_from(index).ok().filter(|at| *at < text.len());
-            at.map(|at| Str::part(text, at, at + 1)).ok_or_else(|| Fault::index(index, text.len()))
-        }
-
-        "rstring opSlice(rstring text, int64 from, int64 to)"
-        fn slice(text: &[u8], from: i64, to: i64) -> Result<Str, Fault> {
-            let start = usize::try_from(from).ok().filter(|start| *start <= text.len());
-            let start = start.ok_or_else(|| Fault::index(from, text.len()))?;
-            Ok(Str::part(text, start, to.clamp(from, text.len() as i64) as usize))
+        "<any T> void truncate(mutable T value, int64 size)"
+        fn truncate(value: Mut, size: i64) {
+            { value }.truncate(size as usize);
         }
 
         "timestamp opCast(float64 seconds)"

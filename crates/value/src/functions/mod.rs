@@ -1,9 +1,12 @@
 //! The built-in functions, a file or a folder for each namespace. Plain ones are Rust; generic ones are core code beside it.
 
 mod collection;
+mod complex;
 mod containers;
+mod decimal;
 mod language;
 mod math;
+mod sequence;
 mod services;
 mod string;
 mod time;
@@ -14,6 +17,9 @@ use crate::native::Library;
 
 pub const LIBRARIES: &[&Library] = &[
     &language::LIBRARY,
+    &sequence::LIBRARY,
+    &decimal::LIBRARY,
+    &complex::LIBRARY,
     &containers::LIBRARY,
     &services::LIBRARY,
     &collection::LIBRARY,

@@ -3,10 +3,12 @@
 mod float;
 mod read;
 mod write;
+mod xml;
 
 pub use float::write_general;
 pub use read::{Misread, Reader, from_bytes};
 pub use write::{to_bytes, write, write_quoted};
+pub use xml::{check_xml, tuple_from_xml, tuple_to_xml};
 
 /// The start of some input, fit to stand in a message.
 pub fn excerpt(bytes: &[u8]) -> String {

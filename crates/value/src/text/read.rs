@@ -1,7 +1,7 @@
 //! Text to values.
 
-use super::excerpt;
-use crate::{Mut, Owned, Value};
+use super::{check_xml, excerpt};
+use crate::{Decimal, Mut, Owned, Value};
 use splume_types::{Kind, Type};
 
 /// Why some text is not a value of the type asked for.
@@ -92,10 +92,32 @@ impl<'a> Reader<'a> {
         match ty.kind() {
             Kind::Boolean | Kind::Enum(_) | Kind::Int { .. } | Kind::Float(_) => place.set(&self.scalar(ty)?),
             Kind::RString(_) | Kind::UString => {
-                place.set_bytes(&self.quoted(false)?);
+                let bytes = self.quoted(false)?;
+                match ty.kind() {
+                    Kind::UString => place.set_bytes(String::from_utf8_lossy(&bytes).as_bytes()),
+                    _ => place.set_bytes(&bytes),
+                }
                 self.at += usize::from(matches!(self.peek(), Some(b'r' | b'u')));
             }
-            Kind::Timestamp => self.timestamp(place)?,
+            Kind::Decimal(_) => self.decimal(ty)?.store(place.reborrow()),
+            Kind::Blob => place.set_bytes(&self.hexadecimal()?),
+            Kind::Xml(_) => place.set_bytes(&self.xml()?),
+            Kind::Complex(_) => {
+                self.expect(b'(')?;
+                self.value(place.reborrow().field(0))?;
+                self.expect(b',')?;
+                self.value(place.reborrow().field(1))?;
+                self.expect(b')')?;
+            }
+            Kind::Optional(_) => {
+                let start = self.at;
+                if self.word() != b"null" {
+                    self.at = start;
+                    place.reborrow().field(0).set(&true.into());
+                    self.value(place.reborrow().field(1))?;
+                }
+            }
+            Kind::Timestamp => self.timestamp(place.reborrow())?,
             Kind::List(..) => self.enclosed(b"[]", |reader| reader.value(place.push()))?,
             Kind::Set(key, _) | Kind::Map(key, ..) => self.enclosed(b"{}", |reader| {
                 let mut key = Owned::default_of(*key);
@@ -118,7 +140,40 @@ impl<'a> Reader<'a> {
             }
             _ => return Err(self.fail(format!("{} cannot be read from text", ty.with_article()))),
         }
+        place.keep_bound();
         Ok(())
+    }
+
+    fn decimal(&mut self, ty: Type) -> Result<Decimal, Misread> {
+        let start = self.at;
+        // A decimal is spelt as a float is, whether or not a float could hold it.
+        let spelt = self.float(64).map(|_| &self.text[start..self.at]);
+        let cause = match spelt.and_then(|spelt| Decimal::parse(spelt, ty)) {
+            Some(decimal) if decimal.number.is_finite() => return Ok(decimal),
+            _ => spelt.map(|spelt| format!("{} is out of range for {}", excerpt(spelt), ty.with_article())),
+        };
+        self.at = start;
+        Err(cause.map_or_else(|| self.expected(&ty.with_article()), |cause| self.fail(cause)))
+    }
+
+    fn hexadecimal(&mut self) -> Result<Vec<u8>, Misread> {
+        let digit = |byte: u8| char::from(byte).to_digit(16).unwrap_or(0) as u8;
+        match self.take_while(|byte| byte.is_ascii_hexdigit()).as_chunks() {
+            (pairs, []) => Ok(pairs.iter().map(|[high, low]| digit(*high) << 4 | digit(*low)).collect()),
+            _ => Err(self.expected("a blob's second hex digit")),
+        }
+    }
+
+    fn xml(&mut self) -> Result<Vec<u8>, Misread> {
+        let (at, document) = (self.at, self.quoted(false)?);
+        self.at += usize::from(self.peek() == Some(b'x'));
+        match check_xml(&document) {
+            // The default value is empty, and must be read as it was written.
+            Err(cause) if !document.is_empty() => {
+                Err(Misread { at, ..self.fail(format!("the xml is not well formed: {cause}")) })
+            }
+            _ => Ok(document),
+        }
     }
 
     fn attribute(&mut self, after_comma: bool, name: &str, place: Mut) -> Result<(), Misread> {

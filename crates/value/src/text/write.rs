@@ -1,8 +1,10 @@
 //! Values to text.
 
 use super::write_general;
-use crate::Ref;
-use splume_types::Kind;
+use crate::{Decimal, Ref};
+use splume_types::{Class, Kind};
+
+const HEX: &[u8; 16] = b"0123456789abcdef";
 
 pub fn to_bytes(value: Ref) -> Vec<u8> {
     let mut out = Vec::new();
@@ -19,6 +21,18 @@ pub fn write(value: Ref, out: &mut Vec<u8>) {
         Kind::Int { .. } => out.extend_from_slice(number.format(value.int() as u64).as_bytes()),
         Kind::Float(bits) => write_general(value.float(), if *bits == 32 { 6 } else { 15 }, out),
         Kind::RString(_) | Kind::UString => write_quoted(value.str(), out),
+        Kind::Decimal(_) => out.extend_from_slice(Decimal::of(value).to_string().as_bytes()),
+        Kind::Blob => {
+            out.extend(value.str().iter().flat_map(|byte| [byte >> 4, byte & 15]).map(|n| HEX[usize::from(n)]));
+        }
+        Kind::Xml(_) => {
+            write_quoted(value.str(), out);
+            out.push(b'x');
+        }
+        Kind::Optional(_) if value.field(0).int() == 0 => out.extend_from_slice(b"null"),
+        // IBM Streams sets no precision for an optional float, so it has that of C++.
+        Kind::Optional(inner) if inner.is(Class::Float) => write_general(value.field(1).float(), 6, out),
+        Kind::Optional(_) => write(value.field(1), out),
         Kind::Enum(names) => out.extend_from_slice(names[value.int() as usize].as_bytes()),
         Kind::Timestamp | Kind::Complex(_) => enclosed(b"()", value.fields(), out, write),
         Kind::List(..) => enclosed(b"[]", value.elements(), out, write),
@@ -35,7 +49,7 @@ pub fn write(value: Ref, out: &mut Vec<u8>) {
                 write(field, out);
             })
         }
-        _ => out.extend_from_slice(format!("<{}>", value.ty()).as_bytes()),
+        Kind::Ring(_) | Kind::Handle(_) => out.extend_from_slice(format!("<{}>", value.ty()).as_bytes()),
     }
 }
 
