@@ -50,7 +50,8 @@ pub fn run(job: Arc<Job>, options: Options) -> Result<(), Diagnostic> {
     let shared = job.clone();
     let failure =
         transport::execute(layout.workers, move |transport| worker::run(&shared, &layout, &options, transport));
-    failure.map_or(Ok(()), |failure| Err(job.describe(&failure)))
+    let flushed = splume_value::functions::flush_files().map_err(|fault| Diagnostic::error(Span::NONE, fault.message));
+    failure.map_or(flushed, |failure| Err(job.describe(&failure)))
 }
 
 impl Job {

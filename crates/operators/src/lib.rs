@@ -8,6 +8,8 @@ mod basic;
 
 mod flow;
 
+mod functions;
+
 mod relational;
 
 use splume_sema::Operator;
@@ -17,9 +19,9 @@ pub fn operators() -> Vec<&'static Operator> {
     [adapter::OPERATORS, basic::OPERATORS, flow::OPERATORS, relational::OPERATORS].concat()
 }
 
-/// The functions that the expansions call, beyond the built-in ones.
+/// The functions that the expansions call, and the few built-in ones that need a format or an encoding.
 pub fn libraries() -> Vec<&'static Library> {
-    [adapter::LIBRARIES, flow::LIBRARIES, relational::LIBRARIES].concat()
+    [adapter::LIBRARIES, flow::LIBRARIES, functions::LIBRARIES, relational::LIBRARIES].concat()
 }
 
 /// One piece of core code for each item, joined.

@@ -6,12 +6,14 @@
 mod body;
 mod functions;
 mod graph;
+mod intrinsics;
 mod limits;
 mod operator;
 mod scope;
 mod types;
 mod world;
 
+pub use intrinsics::{INTRINSICS, Intrinsic};
 pub use operator::{Hole, Invocation, Markers, Mode, Operator, OutputCall, OutputRules, Outputs, Parameter, Sees};
 
 use splume_ir::{Evaluator, Expr, Program, Stop};

@@ -218,7 +218,10 @@ impl Checker<'_> {
                 .help("if it belongs to a toolkit, name the toolkit's folder with `-t`");
             let error = error.suggest(namespace, self.world.namespaces.iter().map(|name| &**name));
             self.report(error);
-        } else if path.name != "*" && !self.world.named(&path.name).any(|it| it.file.namespace == namespace) {
+        } else if path.name != "*"
+            && !self.world.named(&path.name).any(|it| it.file.namespace == namespace)
+            && !crate::intrinsics::is_known(namespace, &path.name)
+        {
             let names =
                 self.world.definitions.iter().filter(|(_, all)| all.iter().any(|it| it.file.namespace == namespace));
             let error = Diagnostic::error(path.span, format!("`{namespace}` has nothing called `{}`", path.name));

@@ -80,6 +80,9 @@ impl Body<'_, '_> {
         let places: Vec<_> = arguments.iter().zip(mutable()).filter(|each| each.1).map(|each| each.0).collect();
         all(places.iter().map(|place| self.changes(place)))?;
         self.apart(&places)?;
+        if !signature.span.is_users() {
+            self.vet(&path.name, &arguments)?;
+        }
         Ok(self.apply(chosen, arguments, span)?.after(tests))
     }
 

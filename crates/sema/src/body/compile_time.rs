@@ -1,12 +1,27 @@
 //! The functions whose values are known when compiling: given values, and facts about the source.
 
 use super::Body;
-use crate::{Checked, all};
+use crate::{Checked, INTRINSICS, all, listed};
 use splume_ir::{Expr, Stmt};
 use splume_syntax::{Span, ast};
-use splume_types::Type;
+use splume_types::{Class, Type};
 use splume_value::Value;
+use splume_value::functions::REFUSED;
 use std::path::Path;
+
+/// A function, how many arguments it has, the one to look at, and the built-in function that fails if that is wrong.
+const VETTED: &[(&str, usize, usize, &str)] = &[
+    ("regexMatch", 2, 1, "vetPattern"),
+    ("regexReplace", 4, 1, "vetPattern"),
+    ("regexMatchPerl", 2, 1, "vetPerlPattern"),
+    ("regexReplacePerl", 4, 1, "vetPerlPattern"),
+    ("time", 3, 1, "vetZone"),
+    ("toTimestamp", 3, 2, "vetZone"),
+    ("timeStringToTimestamp", 4, 2, "vetZone"),
+    ("convertToUtf8", 2, 1, "vetEncoding"),
+    ("convertFromUtf8", 2, 1, "vetEncoding"),
+    ("convertFromUtf8ToString", 2, 1, "vetEncoding"),
+];
 
 fn path_text(path: &Path) -> Expr {
     let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
@@ -33,10 +48,68 @@ impl Body<'_, '_> {
             ("getThisFilePath", 0) => path_text(&file.path),
             ("getThisFileDir", 0) => path_text(file.path.parent().unwrap_or(&file.path)),
             ("getThisFileName", 0) => Expr::string(&file.path.file_name().unwrap_or_default().to_string_lossy()),
-            ("getThisLine", 0) => Expr::int(self.checker.sources.line_and_column(span).0 as i64, Type::uint32()),
-            ("getMainCompositeName", 0) => Expr::string(&self.checker.program.name),
-            _ => return Ok(None),
+            ("getThisLine", 0) => Expr::int(self.checker.sources.line_and_column(span).0 as i64, Type::int32()),
+            ("getMainCompositeName" | "getApplicationName" | "getJobName", 0) => {
+                Expr::string(&self.checker.program.name)
+            }
+            ("getThisCompositeInstanceName", 0) => match &self.scope.instance {
+                Some(instance) => {
+                    Expr::string(instance.prefix.strip_suffix('.').unwrap_or(&instance.composite.name.text))
+                }
+                None => return self.outside_composite(name, span),
+            },
+            ("inputPort" | "outputPort", 1) => self.port_number(name, &arguments[0], span)?,
+            _ => {
+                let forms: Vec<_> = INTRINSICS.iter().filter(|it| it.name() == name).map(|it| it.signature).collect();
+                if forms.is_empty() {
+                    return Ok(None);
+                }
+                let message = format!("`{name}` cannot be called with {}", crate::counted(arguments.len(), "argument"));
+                return self.fail(span, message, format!("it is defined as\n  {}", forms.join("\n  ")));
+            }
         }))
+    }
+
+    /// Fails if the path names one of IBM's functions that splume does not have.
+    pub(super) fn refuse_by_name(&mut self, path: &ast::Path) -> Checked<()> {
+        let in_sight = |namespace| path.namespace.as_deref().is_none_or(|written| written == namespace);
+        match REFUSED.iter().find(|it| in_sight(it.namespace) && it.names.contains(&&*path.name)) {
+            Some(refused) => self.fail(path.span, format!("`{}` is not supported", path.name), refused.help),
+            None => Ok(()),
+        }
+    }
+
+    /// Refuses a constant argument with which a call of a built-in function could only fail.
+    pub(super) fn vet(&mut self, function: &str, arguments: &[Expr]) -> Checked<()> {
+        for (_, _, index, vetter) in VETTED.iter().filter(|it| (it.0, it.1) == (function, arguments.len())) {
+            let argument = &arguments[*index];
+            if argument.ty.is(Class::String) && argument.span.is_users() {
+                let call = self.built_in(vetter, vec![argument.clone()], argument.span)?;
+                self.checker.fold(&call)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn outside_composite<T>(&mut self, function: &str, span: Span) -> Checked<T> {
+        let message = format!("`{function}` can only be used inside a composite");
+        self.fail(span, message, "pass the value to this function as an argument")
+    }
+
+    fn port_number(&mut self, function: &str, stream: &ast::Expr, span: Span) -> Checked<Expr> {
+        if self.scope.instance.is_none() {
+            return self.outside_composite(function, span);
+        }
+        let kind = function.trim_end_matches("Port");
+        let ports = &self.checker.graph.port_names[usize::from(kind == "output")];
+        if let Some(number) = ports.iter().position(|names| names.iter().any(|name| Some(&**name) == stream.word())) {
+            return Ok(Expr::int(number as i64, Type::int32()));
+        }
+        let help = match ports.is_empty() {
+            true => format!("this operator has no {kind} port"),
+            false => format!("name {}", listed(ports.iter().map(|names| &names[0]), "or")),
+        };
+        self.fail(stream.span, format!("{} is not an {kind} port of this operator", self.quote(stream.span)), help)
     }
 
     fn given_value(&mut self, function: &str, arguments: &[ast::Expr], span: Span) -> Checked<Expr> {
@@ -51,11 +124,7 @@ impl Body<'_, '_> {
         }
         let instance = self.scope.instance.clone();
         if at_submission && instance.is_none() {
-            return self.fail(
-                span,
-                format!("`{function}` can only be used inside a composite"),
-                "pass the value to this function as an argument",
-            );
+            return self.outside_composite(function, span);
         }
         let constants = all(arguments.iter().zip([Type::rstring(), ty]).map(|(argument, ty)| {
             let value = self.expect(argument, ty, &format!("`{function}` takes"))?;

@@ -20,6 +20,7 @@ impl Body<'_, '_> {
         expected: Option<Type>,
         span: Span,
     ) -> Checked<Option<Expr>> {
+        self.refuse_by_name(path)?;
         match (path.namespace.as_deref(), &*path.name, arguments) {
             (Some("core"), name, _) if self.is_core() => self.instruction(name, arguments, expected),
             (None, "submit", [item, port]) => self.submit(item, port, span).map(Some),

@@ -43,6 +43,8 @@ pub(crate) struct Graph {
     pub asked: HashSet<(&'static str, String)>,
     /// The node whose expansion is being checked.
     pub expanding: Option<NodeId>,
+    /// The names of each input port and each output port of the operator being expanded.
+    pub port_names: [Vec<Vec<String>>; 2],
     entrances: Vec<annotations::Entrance>,
     /// The histories that the invocation being checked has used.
     pub histories: Vec<crate::operator::History>,

@@ -45,6 +45,8 @@ impl Checker<'_> {
         let node = self.program.nodes.push(node);
         self.graph.feeds.push(site.inputs.iter().map(|port| port.slots.clone()).collect());
         self.graph.markers.push(operator.markers);
+        self.graph.port_names =
+            [&site.inputs, &site.outputs].map(|ports| ports.iter().map(|port| port.names.clone()).collect());
         // The `logic` clause's state goes in here.
         site.scope = site.scope.child();
         let (types, holes, words, windows_read, outputs_read) = Default::default();

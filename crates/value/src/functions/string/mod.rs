@@ -1,6 +1,8 @@
 //! `spl.string`.
 
+pub mod literals;
 pub mod pieces;
+pub mod regex;
 pub mod search;
 mod text;
 

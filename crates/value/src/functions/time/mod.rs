@@ -1,3 +1,6 @@
 //! `spl.time`.
 
+pub mod calendar;
+pub mod formats;
 pub mod timestamps;
+mod zone;

@@ -1,11 +1,21 @@
 //! What a program can ask about its job, and do to it.
 
 use crate::native::Library;
-use crate::{Context, Fault, List, natives};
+use crate::{Context, Fault, List, Str, natives};
+
+/// The channel and the number of channels at each level, both counted over the levels outside it, nearest first.
+fn levels(cx: &Context) -> impl Iterator<Item = (i32, i32)> {
+    let counted = cx.host.lanes().into_iter().scan((0, 1), |(channel, count), (lane, width)| {
+        (*channel, *count) = (*channel * width + lane, *count * width);
+        Some((*channel as i32, *count as i32))
+    });
+    let levels: Vec<_> = counted.collect();
+    if levels.is_empty() { vec![(-1, 0)] } else { levels }.into_iter().rev()
+}
 
 pub const LIBRARY: Library = Library {
     namespace: "spl.utility",
-    prelude: "",
+    prelude: include_str!("platform.spl"),
     natives: natives! {
         /// Waits for some seconds, or until the job is stopped.
         "public stateful void block(float64 seconds)"
@@ -55,16 +65,30 @@ pub const LIBRARY: Library = Library {
             cx.host.lanes().last().map_or(0, |(_, width)| *width as i32)
         }
 
-        /// This copy's local channel in each enclosing parallel region, nearest first.
+        /// What `getChannel` would give in each enclosing parallel region, nearest first; `[-1]` outside any.
         "public list<int32> getAllChannels()"
         fn get_all_channels(cx: &Context) -> List<i32> {
-            cx.host.lanes().iter().rev().map(|(lane, _)| *lane as i32).collect()
+            levels(cx).map(|(channel, _)| channel).collect()
         }
 
-        /// The width of each enclosing parallel region, nearest first.
+        /// What `getMaxChannels` would give in each enclosing parallel region, nearest first; `[0]` outside any.
         "public list<int32> getAllMaxChannels()"
         fn get_all_max_channels(cx: &Context) -> List<i32> {
-            cx.host.lanes().iter().rev().map(|(_, width)| *width as i32).collect()
+            levels(cx).map(|(_, count)| count).collect()
+        }
+
+        /// Whether the job takes checkpoints.
+        "public boolean isInConsistentRegion()"
+        fn is_consistent(cx: &Context) -> bool {
+            cx.host.is_consistent()
+        }
+
+        "int32 needsInstance(rstring name)"
+        fn needs_instance(_cx: &Context, name: &Str) -> Result<i32, Fault> {
+            Err(Fault::new(format!(
+                "`{}` needs an instance to connect jobs, and this job runs alone; put both ends in one application",
+                name.to_text()
+            )))
         }
 
         /// The operator's full name, with its channel in brackets inside a parallel region.

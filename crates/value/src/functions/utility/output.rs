@@ -40,7 +40,7 @@ pub const LIBRARY: Library = Library {
         /// Writes out what has been printed, and what waits in the buffers of open files.
         "public void flushStdio()"
         fn flush(cx: &Context) -> Result<(), Fault> {
-            console::flush(cx)
+            console::flush(cx).and(crate::functions::flush_files())
         }
 
         /// Whether `appTrc` writes messages of this level.
