@@ -21,6 +21,18 @@ pub struct Program {
     pub log_level: Option<&'static str>,
     /// Whether the program asks for checkpoints, and how many seconds apart if it says.
     pub checkpoints: Option<(Span, Option<f64>)>,
+    /// Set if any stream has an event time.
+    pub event_time: Option<EventTime>,
+}
+
+/// The built-in functions that the planner passes watermarks on with.
+#[derive(Clone, Copy, Debug)]
+pub struct EventTime {
+    /// From a watermark and a stream's number, makes the watermark as this channel of that stream sends it.
+    pub sign: FunctionId,
+    /// Takes a map of each sender's last watermark, their least, a new one, and the number of senders.
+    /// It updates the first two, and says whether the least has changed.
+    pub merge: FunctionId,
 }
 
 /// One instance of an operator, expanded.
@@ -42,6 +54,8 @@ pub struct Node {
     pub waits: bool,
     /// Whether an error abandons one firing instead of the job.
     pub catches: bool,
+    /// Whether it sends watermarks itself. Otherwise the planner passes them on, after the operator has seen them.
+    pub submits_watermarks: bool,
     pub sharing: Sharing,
     /// For each output port and attribute, the input port and attribute that it is a plain copy of, if it is one.
     /// The planner follows keys through an operator by this. An operator that leaves it empty hides them.
@@ -77,18 +91,29 @@ pub enum Signal {
     Tuple,
     Marker,
     Final,
+    /// Says that no earlier event time is to be expected. The handlers of the first input stand for all inputs.
+    Watermark,
 }
 
 impl Signal {
-    pub const ALL: [Signal; 3] = [Signal::Tuple, Signal::Marker, Signal::Final];
+    pub const ALL: [Signal; 4] = [Signal::Tuple, Signal::Marker, Signal::Final, Signal::Watermark];
 
     pub fn name(self) -> &'static str {
-        ["tuple", "marker", "final"][self as usize]
+        ["tuple", "marker", "final", "watermark"][self as usize]
     }
 
     /// What the signal carries on a stream of this type, as the one parameter of its functions.
     pub fn payload(self, tuple: Type) -> Option<Type> {
-        (self == Signal::Tuple).then_some(tuple)
+        match self {
+            Signal::Tuple => Some(tuple),
+            Signal::Marker | Signal::Final => None,
+            Signal::Watermark => Some(Signal::watermark()),
+        }
+    }
+
+    /// The payload of a watermark, whose time is in microseconds since 1970.
+    pub fn watermark() -> Type {
+        Type::tuple([("time", Type::int64()), ("sender", Type::int32()), ("idle", Type::boolean())])
     }
 }
 
@@ -148,6 +173,7 @@ impl Node {
             ending,
             waits,
             catches,
+            submits_watermarks: false,
             sharing,
             copies,
             placement,
@@ -159,6 +185,8 @@ impl Node {
 pub struct Output {
     pub name: String,
     pub ty: Type,
+    /// Whether its tuples have an event time, and so it has watermarks.
+    pub is_timed: bool,
     /// What the operator calls to submit. The planner writes their bodies, and that is all there is to fusion.
     pub submit: Signals<FunctionId>,
 }
@@ -187,6 +215,13 @@ impl Program {
         &self.nodes[stream.node].outputs[stream.port]
     }
 
+    /// How many instances of the node `far` each instance of `near` exchanges tuples with, if a stream joins them.
+    pub fn fan(&self, near: NodeId, far: NodeId) -> usize {
+        let [near, far] = [near, far].map(|node| &self.nodes[node].placement.parallels);
+        let shared = near.iter().zip(far).take_while(|(a, b)| a == b).count();
+        far[shared..].iter().map(|parallel| self.parallels[*parallel].width as usize).product()
+    }
+
     /// Adds a function that takes a signal's payload and does nothing yet.
     pub fn signal_function(&mut self, name: &str, signal: Signal, tuple: Type, operator: Option<NodeId>) -> FunctionId {
         let mut function = Function::new(format!("{name}.{}", signal.name()), operator);
@@ -199,6 +234,6 @@ impl Program {
     pub fn new_output(&mut self, name: String, ty: Type) -> Output {
         let submit =
             Signals(Signal::ALL.map(|signal| self.signal_function(&format!("submit.{name}"), signal, ty, None)));
-        Output { name, ty, submit }
+        Output { name, ty, is_timed: false, submit }
     }
 }

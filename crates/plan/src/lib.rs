@@ -8,6 +8,7 @@ mod fission;
 mod order;
 mod regions;
 mod relays;
+mod watermarks;
 mod wiring;
 
 use splume_ir::{Facts, FunctionId, IdVec, NodeId, ParallelId, Program, Queue, Signal, StateId, TimerId};
@@ -114,6 +115,7 @@ pub fn plan(mut program: Program, options: Options) -> Result<Plan, Vec<Diagnost
     }
     relays::insert(&mut program);
     let order = order::Order::of(&program);
+    watermarks::route(&mut program, &order);
     let (mut layout, own_facts) = (regions::Layout::of(&program, &order), program.facts());
     if options.workers > 1 {
         fission::split(&program, &own_facts, &order, &mut layout, options);

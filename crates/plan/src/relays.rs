@@ -42,9 +42,10 @@ fn entrances(program: &Program) -> Entrances {
 fn relay(program: &mut Program, stream: Stream, parallels: Vec<ParallelId>) -> Stream {
     let (ty, span) = (program.output(stream).ty, program.nodes[stream.node].span);
     let name = format!("{}>{}", program.output(stream).name, parallels.last().map_or(0, |parallel| parallel.0));
-    let (output, mut input) = (program.new_output(name.clone(), ty), Input::new(ty));
+    let (mut output, mut input) = (program.new_output(name.clone(), ty), Input::new(ty));
     input.streams.push(stream);
-    for signal in Signal::ALL.into_iter().filter(|signal| *signal != Signal::Final) {
+    output.is_timed = program.output(stream).is_timed;
+    for signal in [Signal::Tuple, Signal::Marker] {
         let handler = program.signal_function(&name, signal, ty, None);
         let payload = signal.payload(ty).map(|ty| Expr::new(ExprKind::Local(LocalId(0)), ty));
         program.functions[handler].body = vec![Stmt::call(output.submit[signal], payload.into_iter().collect())];

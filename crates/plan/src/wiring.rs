@@ -2,7 +2,7 @@
 
 use crate::order::{Edge, Order};
 use crate::regions::Layout;
-use crate::{Inlet, Options, Outlet, Pick, Region, RegionId, Role};
+use crate::{Inlet, Options, Outlet, Pick, Region, RegionId, Role, watermarks};
 use splume_ir::{
     BinaryOp, Ending, Expr, ExprKind, Function, FunctionId, IdVec, Local, NodeId, Prim, Program, Route, Sharing,
     Signal, Signals, State, Stmt, Stream, UnaryOp,
@@ -122,13 +122,6 @@ impl Wiring<'_> {
         }
     }
 
-    /// How many instances of an edge's producer feed each instance of its consumer, or how many it feeds.
-    fn fan(&self, near: NodeId, far: NodeId) -> usize {
-        let [near, far] = [near, far].map(|node| &self.program.nodes[node].placement.parallels);
-        let shared = near.iter().zip(far).take_while(|(a, b)| a == b).count();
-        far[shared..].iter().map(|parallel| self.program.parallels[*parallel].width as usize).product()
-    }
-
     fn inputs(&mut self, id: NodeId) {
         let node = self.program.nodes[id].clone();
         let has_timers = self.program.timers.iter().any(|timer| timer.operator == id);
@@ -154,7 +147,7 @@ impl Wiring<'_> {
                         .order
                         .entering(id)
                         .filter(|edge| edge.port == port)
-                        .map(|edge| self.fan(id, edge.from.node))
+                        .map(|edge| self.program.fan(id, edge.from.node))
                         .sum();
                     if senders > 1 {
                         body.splice(0..0, count_to(self.state(id, &format!("finals{port}"), Type::int32()), senders));
@@ -183,7 +176,9 @@ impl Wiring<'_> {
                     body.extend((signal == Signal::Final).then(|| Stmt::Assign(closed, Expr::boolean(true))));
                 }
                 for edge in self.order.leaving(id).filter(|edge| edge.from == Stream { node: id, port }) {
-                    body.push(self.deliver(self.layout.home[id], edge, signal, function));
+                    if signal != Signal::Watermark || watermarks::travel(self.program, edge) {
+                        body.push(self.deliver(self.layout.home[id], edge, signal, function));
+                    }
                 }
                 if let Some(counter) = ports_closed.clone().filter(|_| signal == Signal::Final) {
                     body.extend(count_to(counter, node.outputs.len()).into_iter().chain(self.end(id)));
@@ -204,8 +199,11 @@ impl Wiring<'_> {
         if let Some(&next) = self.layout.next_stage.get(&from) {
             return self.send_to_stage((from, next), edge, signal, payload);
         }
-        let entered =
-            self.program.nodes[edge.to].placement.parallels.last().filter(|_| self.fan(edge.from.node, edge.to) > 1);
+        let entered = self.program.nodes[edge.to]
+            .placement
+            .parallels
+            .last()
+            .filter(|_| self.program.fan(edge.from.node, edge.to) > 1);
         let route = entered.and_then(|parallel| {
             self.program.parallels[*parallel].routes.iter().find(|(stream, _)| *stream == edge.from)
         });
@@ -216,7 +214,7 @@ impl Wiring<'_> {
         };
         let inlet = self.inlet(to, edge, signal, arrival);
         let send = self.send(from, Outlet { region: to, inlet, pick: Pick::Next, back: edge.back }, payload, &route);
-        match self.fan(edge.from.node, edge.to) {
+        match self.program.fan(edge.from.node, edge.to) {
             copies @ 2.. if route == Route::Broadcast => self.repeat(submit, copies, send),
             _ => send,
         }

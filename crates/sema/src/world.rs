@@ -102,7 +102,7 @@ impl File {
 }
 
 impl World {
-    fn named(&self, name: &str) -> impl Iterator<Item = &Definition> {
+    pub(crate) fn named(&self, name: &str) -> impl Iterator<Item = &Definition> {
         self.definitions.get(name).into_iter().flatten()
     }
 

@@ -60,6 +60,12 @@ impl Held<'_> {
             while (held.count > 0l) {{
                 Kind kind = held[0l].kind;
                 float64 stamp = held[0l].stamp;
+                if (kind == Kind.Watermark) {{
+                    popFront(held);
+                    core::watermark(marks[0l], 0);
+                    popFront(marks);
+                    continue;
+                }}
                 if (released == {BURST}l) {{
                     setTimer(retry, 0.0);
                     break;
@@ -81,9 +87,10 @@ impl Held<'_> {
         let on_marker = arrive("Kind.Marker", "nothing", "Sys.WindowMarker");
         let on_final = arrive("Kind.Final", "nothing", "Sys.FinalMarker");
         this.expand(&format!(
-            "type Kind = enum {{ Tuple, Marker, Final }};
+            "type Kind = enum {{ Tuple, Marker, Final, Watermark }};
             type Item = tuple<Kind kind, float64 stamp, {tuple} value>;
             state mutable ring<Item> held;
+            state mutable ring<tuple<int64 time, int32 sender, boolean idle>> marks;
             state int64 limit = {limit};
             state {tuple} nothing = core::default();
             {items}
@@ -97,6 +104,16 @@ impl Held<'_> {
             on tuple 0 (t) {{ {on_tuple} }}
             on marker 0 {{ {on_marker} }}
             on final 0 {{ {on_final} }}
+            // A watermark must not overtake a tuple, which would then be late. Of two in a row, the second will do.
+            on watermark 0 (mark) {{
+                if (held.count == 0l) core::watermark(mark, 0);
+                else if (held[held.count - 1l].kind == Kind.Watermark) marks[marks.count - 1l] = mark;
+                else {{
+                    pushBack(marks, mark);
+                    pushBack(held, {{kind = Kind.Watermark, stamp = 0.0, value = nothing}});
+                    tellFlow();
+                }}
+            }}
             on timer retry {{ {release} }}
             {control}"
         ))

@@ -1,6 +1,7 @@
 //! Operators with windows.
 
 mod aggregate;
+mod event_time;
 mod heap;
 mod join;
 mod key;
@@ -10,10 +11,10 @@ mod window;
 use splume_sema::Operator;
 use splume_value::native::Library;
 
-pub(crate) const OPERATORS: &[&Operator] = &[&aggregate::AGGREGATE, &join::JOIN, &sort::SORT];
+pub(crate) const OPERATORS: &[&Operator] = &[&aggregate::AGGREGATE, &join::JOIN, &sort::SORT, &event_time::GENERATOR];
 
 pub(crate) const LIBRARIES: &[&Library] =
-    &[&Library { namespace: "spl.core", prelude: include_str!("prelude.spl"), natives: &[] }];
+    &[&Library { namespace: "spl.core", prelude: include_str!("prelude.spl"), natives: &[] }, &event_time::LIBRARY];
 
 /// The definition of a tuple type. Each field is a type and a name.
 fn record(name: &str, fields: &[String]) -> String {

@@ -37,6 +37,11 @@ impl Body<'_, '_> {
                     "`currentPunct` belongs in an `onPunct` handler",
                 ),
             },
+            (None | Some("spl.eventtime"), "getEventTime", [tuple]) => {
+                let tuple = self.expr(tuple, None)?;
+                let reader = self.checker.event_time_reader(tuple.ty, None, span);
+                Ok(Some(Expr::new(ExprKind::Call(reader, vec![tuple]), Type::timestamp())))
+            }
             (None | Some("spl.utility"), "assignFrom", [target, source]) => self.assign_from(target, source).map(Some),
             (None | Some("spl.utility"), name, _) => self.compile_time(name, arguments, span),
             _ => Ok(None),
@@ -164,6 +169,14 @@ impl Body<'_, '_> {
         Ok(Some(match (name, &operands[..]) {
             ("safepoint", []) => statement(Stmt::Poll(Point::Safe)),
             ("poll", []) => statement(Stmt::Poll(Point::Busy)),
+            // Submits a watermark to a port. The planner then passes none on for this operator.
+            ("watermark", [mark, port]) if mark.ty == Signal::watermark() => {
+                let node = &mut self.checker.program.nodes[self.node.ok_or(Reported)?];
+                let output = port.as_constant().and_then(|port| node.outputs.get(port.as_int()? as usize));
+                let Some(submit) = output.map(|output| output.submit[Signal::Watermark]) else { return Ok(None) };
+                node.submits_watermarks = true;
+                statement(Stmt::call(submit, vec![mark.clone()]))
+            }
             ("size", [whole]) if is_string || whole.ty.is(Class::Collection) => whole.clone().size(),
             ("push", [list, element]) if list.ty.is(Class::List) && list.ty.element() == Some(element.ty) => {
                 prim(Prim::Push, Type::void())

@@ -16,7 +16,7 @@ const KNOWN: &[(&str, &[&str], &[&str])] = &[
     ("catch", &["exception"], &["tupleTrace", "stackTrace"]),
     ("threading", &["model"], &["threads", "elastic"]),
     ("view", &["name", "port", "sampleSize"], &["bufferSize", "bufferTime", "description", "attributes", "filter", "activateOption"]),
-    ("eventTime", &["eventTimeAttribute"], &["resolution", "lag", "minimumGap"]),
+    ("eventTime", &["eventTimeAttribute"], &["resolution", "lag", "minimumGap", "idleTimeout"]),
     ("spl_note", &["id", "text"], &[]),
     ("spl_tag", &["name"], &[]),
     ("spl_category", &["name"], &[]),
@@ -124,7 +124,7 @@ impl Checker<'_> {
                 self.has_no_effect(span, "`@view`", "to see a stream, write it to `/dev/stdout` with a `FileSink`");
                 Ok(())
             }
-            "eventTime" => Err(self.report(Diagnostic::error(span, "`@eventTime` is not supported yet"))),
+            "eventTime" => self.event_time(span, &keys, subject).map(|it| directives.event_time = Some(it)),
             // Notes are for people, and checkpoints cover `@autonomous` operators as they do all others.
             _ => Ok(()),
         }

@@ -289,7 +289,7 @@ impl Checker<'_> {
         let site = Site { name, inputs, outputs, scope, directives };
         match &operator.what {
             What::Composite(composite) => self.expand_composite(composite, &operator.file, site, Some(invocation)),
-            What::Primitive(primitive) => self.expand_primitive(primitive, site, invocation),
+            What::Primitive(primitive) => self.expand_timed(primitive, site, invocation),
             _ => Err(Reported),
         }
     }

@@ -16,6 +16,8 @@ pub(crate) struct Directives {
     pub placement: Placement,
     /// The threaded ports, by the streams that feed them.
     pub queues: Vec<(Vec<SlotId>, Queue)>,
+    /// Only ever that of a primitive operator.
+    pub event_time: Option<super::event_time::Annotation>,
 }
 
 /// What some annotations and a `config` clause are attached to: an invocation, or a composite's definition.

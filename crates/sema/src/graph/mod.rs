@@ -4,6 +4,7 @@ mod annotations;
 mod composite;
 mod config;
 mod directives;
+mod event_time;
 mod markers;
 
 pub(crate) use composite::unknown_parameter;
@@ -45,6 +46,7 @@ pub(crate) struct Graph {
     pub expanding: Option<NodeId>,
     /// The names of each input port and each output port of the operator being expanded.
     pub port_names: [Vec<Vec<String>>; 2],
+    clocks: event_time::Clocks,
     entrances: Vec<annotations::Entrance>,
     /// The histories that the invocation being checked has used.
     pub histories: Vec<crate::operator::History>,
@@ -102,6 +104,7 @@ impl Checker<'_> {
                 .extend(streams.map(|stream| (stream, entrance.route.clone())));
         }
         self.check_markers();
+        self.settle_event_time();
         self.warn_of_unused_values();
     }
 

@@ -220,6 +220,12 @@ impl<'a> Invocation<'_, 'a> {
         self.checker.graph.marked_inputs.push((self.node, port, span));
     }
 
+    /// A hole that gives the event time of a port's tuple, in microseconds. If it has none, `span` gets the blame.
+    pub fn event_time(&mut self, port: usize, span: Span) -> Hole {
+        let function = self.checker.event_time_reader(self.site.inputs[port].ty, Some((self.node, port)), span);
+        Hole { function, ty: Type::int64(), span, constant: None, attribute: None, uses_tuples: true }
+    }
+
     pub(super) fn body(&mut self, purpose: &str, scope: &Rc<Scope>) -> Body<'_, 'a> {
         Body::new(self.checker, Function::new(format!("{}.{purpose}", self.site.name), Some(self.node)), scope)
     }

@@ -56,7 +56,7 @@ fn expand(this: &mut Invocation) -> Checked<()> {
 fn check_parameters(this: &mut Invocation, window: &Window) -> Checked<()> {
     let is_set = |name| this.given(name).filter(|_| this.flag(name) == Some(true));
     match (is_set("aggregateIncompleteWindows"), is_set("aggregateEvictedPartitions"), &window.shape) {
-        (Some(span), _, Shape::Tumbling(_)) => {
+        (Some(span), _, Shape::Tumbling(_) | Shape::Interval(_)) => {
             this.refuse(span, "only a sliding window can be aggregated while it is incomplete", "remove this parameter")
         }
         (_, Some(span), shape) if window.limit.is_none() || !matches!(shape, Shape::Tumbling(_)) => this.refuse(
@@ -96,7 +96,7 @@ fn source(
             }
             None
         }
-        _ => None,
+        (name, _) => window.pane_function(name),
     };
     if let Some(code) = free {
         return Ok(Source::Free(code));

@@ -54,6 +54,10 @@ pub(in crate::relational) const AGGREGATE: Operator = Operator {
         ),
         ("<real T> T SampleStdDev(T value)", "The standard deviation of a sample, which is 0 for one tuple."),
         ("<real T> T PopulationStdDev(T value)", "The standard deviation of a whole population."),
+        ("timestamp intervalStart()", "The start of the pane of a `timeInterval` window."),
+        ("timestamp intervalEnd()", "The end of the pane, which is not part of it."),
+        ("uint64 paneIndex()", "How often the pane has fired before."),
+        ("Sys.PaneTiming paneTiming()", "`paneOnComplete` when the pane first fires, and `paneLate` after that."),
         (
             "<any T> T Custom(boolean begin, boolean step, T result)",
             "Evaluates `begin`, then `step` for each tuple, and then gives `result`.",

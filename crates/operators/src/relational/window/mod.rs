@@ -2,6 +2,7 @@
 //!
 //! In the code here `@` stands for the window's suffix, which tells the two windows of a `Join` apart.
 
+mod panes;
 mod partitions;
 mod sliding;
 mod spec;
@@ -32,6 +33,17 @@ pub(super) struct Window {
 pub(super) enum Shape {
     Tumbling(Policy),
     Sliding { eviction: Policy, trigger: Policy },
+    Interval(Interval),
+}
+
+/// All in microseconds.
+pub(super) struct Interval {
+    /// A tuple's event time.
+    time: Hole,
+    duration: i64,
+    period: i64,
+    offset: i64,
+    discard_age: i64,
 }
 
 pub(super) enum Policy {
@@ -107,6 +119,7 @@ impl Window {
         let code = match &self.shape {
             Shape::Tumbling(policy) => self.tumbling(policy, contents),
             Shape::Sliding { eviction, trigger } => self.sliding(eviction, trigger, contents),
+            Shape::Interval(interval) => self.panes(interval, contents),
         };
         self.named(&format!("{}\n{code}", self.sizes))
     }
@@ -115,16 +128,14 @@ impl Window {
         code.replace('@', self.suffix)
     }
 
-    fn policies(&self) -> Vec<&Policy> {
-        match &self.shape {
-            Shape::Tumbling(policy) => vec![policy],
-            Shape::Sliding { eviction, trigger } => vec![eviction, trigger],
-        }
-    }
-
     /// The partition's attributes, if a tuple touches its own partition alone, and nothing else touches any.
     pub fn keyed_by(&self) -> Option<Vec<usize>> {
-        let by_tuples = self.policies().iter().all(|policy| matches!(policy, Policy::Count(_) | Policy::Delta(_)));
+        let is_own = |policy: &Policy| matches!(policy, Policy::Count(_) | Policy::Delta(_));
+        let by_tuples = match &self.shape {
+            Shape::Tumbling(policy) => is_own(policy),
+            Shape::Sliding { eviction, trigger } => is_own(eviction) && is_own(trigger),
+            Shape::Interval(_) => false,
+        };
         self.partition.as_ref().filter(|_| by_tuples && self.limit.is_none() && !self.counts_all)?.attributes()
     }
 

@@ -1,14 +1,19 @@
 //! Reads and checks an entry of the `window` clause.
 
-use super::{Delta, Limit, Policy, Shape, Size, Window};
+use super::{Delta, Interval, Limit, Policy, Shape, Size, Window};
 use crate::relational::key::Key;
-use splume_sema::{Checked, Invocation, Sees};
+use splume_sema::{Checked, Hole, Invocation, Sees};
 use splume_syntax::{Span, ast};
 use splume_types::{Class, Type};
 use splume_value::Value;
 
 const POLICIES: &str = "a policy is `count(n)`, `delta(attribute, size)`, `time(seconds)` or `punct()`";
 const LIMITS: [&str; 3] = ["partitionAge", "partitionCount", "tupleCount"];
+/// The options of a `timeInterval` window, and the least microseconds of each.
+const OPTIONS: [(&str, i64); 4] =
+    [("intervalDuration", 1), ("creationPeriod", 1), ("intervalOffset", 0), ("discardAge", 0)];
+/// Each tuple is added to every pane that it falls in, which must stay within reason.
+const MAX_OVERLAP: i64 = 100_000;
 
 struct Reader<'r, 'c, 'a> {
     this: &'r mut Invocation<'c, 'a>,
@@ -24,6 +29,17 @@ enum Least {
 
 fn call(written: &ast::Expr) -> Option<(&str, &[ast::Expr])> {
     if let ast::ExprKind::Call(path, arguments) = &written.kind { Some((&path.name, arguments)) } else { None }
+}
+
+/// The value of an integer or a float that is known when compiling.
+fn number(hole: &Hole) -> Option<f64> {
+    match *hole.constant.as_ref()? {
+        Value::Int(n) if hole.ty.is(Class::Integral) => {
+            Some(if hole.ty.is_signed() { n as f64 } else { n as u64 as f64 })
+        }
+        Value::Float(x) => Some(x),
+        _ => None,
+    }
 }
 
 impl Window {
@@ -46,6 +62,10 @@ impl Window {
         let mut reader = Reader { this, port, sizes: String::new() };
         let shape = reader.shape(&values)?;
         let partition = reader.partition(&format!("partitionBy{suffix}"), partitioned.first().map(|word| word.span))?;
+        if let (Shape::Interval(_), Some(limit)) = (&shape, limits.first()) {
+            let help = "remove this; a pane's partitions are freed with the pane";
+            return reader.this.refuse(limit.span, "a `timeInterval` window evicts no partitions", help);
+        }
         let limit = reader.limit(&limits, partition.is_some())?;
         let (sizes, counts_all) = (reader.sizes, matches!(limit, Some(Limit::Tuples(_))));
         Ok(Window { port, span, suffix, shape, partition, limit, counts_all, catches: this.node().catches, sizes })
@@ -68,6 +88,7 @@ impl Reader<'_, '_, '_> {
                 eviction: self.policy("size", eviction, Least::Zero)?,
                 trigger: trigger.first().map_or(Ok(count(1)), |it| self.policy("slide", it, Least::AboveZero))?,
             }),
+            (Some("timeInterval"), options) => self.interval(kind.span, options).map(Shape::Interval),
             (Some("tumbling"), _) => {
                 self.this.refuse(policies.get(1).unwrap_or(kind).span, "a tumbling window has one policy", POLICIES)
             }
@@ -81,6 +102,55 @@ impl Reader<'_, '_, '_> {
                 "this is not a kind of window",
                 "start with `tumbling`, `sliding` or `timeInterval`",
             ),
+        }
+    }
+
+    fn interval(&mut self, span: Span, options: &[&ast::Expr]) -> Checked<Interval> {
+        let mut given = [None; OPTIONS.len()];
+        for option in options {
+            let known = |name| OPTIONS.iter().position(|(known, _)| *known == name);
+            let Some((Some(index), [seconds])) = call(option).map(|(name, arguments)| (known(name), arguments)) else {
+                let help = "it takes `intervalDuration`, `creationPeriod`, `intervalOffset` and `discardAge`, each with a number of seconds";
+                return self.this.refuse(option.span, "this is not an option of a `timeInterval` window", help);
+            };
+            if given[index].replace(self.micros(OPTIONS[index], seconds)?).is_some() {
+                return self.this.refuse(option.span, "this option is given twice", "remove one of the two");
+            }
+        }
+        let [Some(duration), period, offset, discard_age] = given else {
+            return self.this.refuse(span, "this window has no duration", "add one, such as `intervalDuration(60.0)`");
+        };
+        let period = period.flatten().or(duration).unwrap_or(1);
+        let (duration, [offset, discard_age]) =
+            (duration.unwrap_or(period), [offset, discard_age].map(|it| it.flatten().unwrap_or(0)));
+        if duration / period > MAX_OVERLAP {
+            let message = format!("each tuple would be in {} panes, and {MAX_OVERLAP} is the most", duration / period);
+            return self.this.refuse(span, message, "make `creationPeriod` longer");
+        }
+        Ok(Interval {
+            time: self.this.event_time(self.port, span),
+            duration,
+            period,
+            offset: offset % period,
+            discard_age,
+        })
+    }
+
+    /// `None` for a submission-time value while only checking.
+    fn micros(&mut self, (name, least): (&str, i64), written: &ast::Expr) -> Checked<Option<i64>> {
+        let seconds = self.this.expression(name, written, Sees::Nothing, None)?;
+        match number(&seconds).map(|seconds| (seconds * 1e6).round()) {
+            Some(micros) if (least as f64..=1e18).contains(&micros) => Ok(Some(micros as i64)),
+            None if self.this.settings().check_only && seconds.ty.is(Class::Real) => Ok(None),
+            _ => {
+                let message =
+                    format!("`{name}` must be a constant number of seconds, from {} to 1e12", least as f64 / 1e6);
+                self.this.refuse(
+                    seconds.span,
+                    message,
+                    "it may use literals, functions of them, and submission-time values",
+                )
+            }
         }
     }
 
@@ -118,13 +188,7 @@ impl Reader<'_, '_, '_> {
             let message = format!("this size must be {noun}, but it is {}", size.ty.with_article());
             return self.this.refuse(size.span, message, format!("cast it with `({ty})`"));
         }
-        let known = match size.constant {
-            Some(Value::Int(n)) if size.ty.is(Class::Integral) => {
-                Some(if size.ty.is_signed() { n as f64 } else { n as u64 as f64 })
-            }
-            Some(Value::Float(x)) => Some(x),
-            _ => None,
-        };
+        let known = number(&size);
         let (rule, may_be_zero) = match least {
             Least::Zero => ("cannot be negative", true),
             Least::AboveZero => ("must be above zero", false),
