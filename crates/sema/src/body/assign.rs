@@ -142,7 +142,7 @@ impl Body<'_, '_> {
                 Some(steps) if steps.is_empty() => path(later).is_some_and(|(_, steps)| !steps.contains(&None)),
                 other => other.is_some(),
             };
-            if places[..index].iter().any(|earlier| clash(earlier) || self.may_move(later, earlier)) {
+            if places[..index].iter().any(clash) {
                 return self.fail(
                     later.span,
                     "this call changes one variable through two arguments",
@@ -151,23 +151,6 @@ impl Body<'_, '_> {
             }
         }
         Ok(())
-    }
-
-    /// Whether the subscripts of `later` may change the collection that `earlier` has already been found in.
-    fn may_move(&self, later: &Expr, earlier: &Expr) -> bool {
-        let Some((root, _)) = path(earlier).filter(|(_, steps)| steps.contains(&None)) else { return false };
-        let mut moves = false;
-        later.walk(&mut |part| {
-            let writes = match &part.kind {
-                ExprKind::Call(id, _) => self.checker.program.functions[*id].parameter_list().any(|it| it.mutable),
-                ExprKind::Native(native, _) => native.mutable_arguments().any(|mutable| mutable),
-                other => matches!(other, ExprKind::Block(..)),
-            };
-            if writes {
-                part.walk(&mut |inner| moves |= path(inner).is_some_and(|(used, _)| used == root));
-            }
-        });
-        moves
     }
 
     fn target(&mut self, written: &ast::Expr) -> Checked<Target> {
