@@ -1,5 +1,6 @@
 //! Wires the rest together: a path in, a running job out. It knows nothing of the terminal.
 
+mod check;
 mod explain;
 mod project;
 mod state;
@@ -12,7 +13,7 @@ pub use splume_value::log::Level;
 pub use state::{RunError, StateSettings, describe_state};
 
 use splume_plan::Plan;
-use splume_sema::Toolkit;
+use splume_sema::{Settings, SourceFile, Toolkit};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -89,12 +90,12 @@ fn compilation<T: Send>(request: &Request, stages: impl FnOnce(&mut Compilation)
 
 /// Only parses.
 pub fn check_syntax(request: &Request) -> Outcome<()> {
-    compilation(request, |compilation| compilation.read_application().map(drop))
+    compilation(request, |compilation| compilation.each_application(|it| _ = it.read_application()))
 }
 
 /// Finds every mistake that can be found without running. Submission-time values may be missing.
 pub fn check(request: &Request) -> Outcome<()> {
-    compilation(request, |compilation| compilation.plan(true).map(drop))
+    compilation(request, |compilation| compilation.each_application(|it| _ = it.check_each_main()))
 }
 
 pub fn explain(request: &Request, stages: &[Stage]) -> Outcome<String> {
@@ -119,13 +120,17 @@ impl Compilation<'_> {
 
     fn plan(&mut self, check_only: bool) -> Option<(Plan, usize)> {
         let (files, settings) = self.read_project(check_only)?;
+        self.plan_files(files, settings)
+    }
+
+    fn plan_files(&mut self, files: Vec<SourceFile>, settings: Settings) -> Option<(Plan, usize)> {
         let libraries = [splume_value::functions::LIBRARIES, &splume_operators::libraries()].concat();
         let toolkit = Toolkit { libraries: &libraries, operators: &splume_operators::operators() };
         let (mut program, diagnostics) = splume_sema::check(&mut self.sources, files, toolkit, &settings);
         program.trace_level = self.request.trace_level.map(Level::name).or(program.trace_level);
         program.log_level = self.request.log_level.map(Level::name).or(program.log_level);
         self.diagnostics.extend(diagnostics);
-        self.note_recovery(&program, check_only);
+        self.note_recovery(&program, settings.check_only);
         let eager = std::env::var_os("SPLUME_SPLIT").is_some_and(|value| value == "always");
         let workers =
             self.request.workers.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));

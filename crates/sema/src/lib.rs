@@ -10,11 +10,15 @@ mod intrinsics;
 mod limits;
 mod operator;
 mod scope;
+mod surroundings;
+mod survey;
 mod types;
 mod world;
 
+pub use graph::main_composites;
 pub use intrinsics::{INTRINSICS, Intrinsic};
 pub use operator::{Hole, Invocation, Markers, Mode, Operator, OutputCall, OutputRules, Outputs, Parameter, Sees};
+pub use surroundings::{Foreign, Surroundings};
 
 use splume_ir::{Evaluator, Expr, Program, Stop};
 use splume_syntax::{Diagnostic, FileId, Sources, Span, ast};
@@ -29,6 +33,7 @@ pub struct Reported;
 
 pub type Checked<T> = Result<T, Reported>;
 
+#[derive(Clone)]
 pub struct SourceFile {
     pub id: FileId,
     pub tree: ast::File,
@@ -49,6 +54,7 @@ pub struct Settings {
     pub application_directory: PathBuf,
     /// Relative paths in a running program start here. Empty for the current directory.
     pub data_directory: PathBuf,
+    pub surroundings: Surroundings,
 }
 
 /// The built-in functions and operators.
@@ -68,8 +74,17 @@ pub fn check(
     let (world, program, diagnostics, said, instances, graph, blame, limits) = Default::default();
     let mut checker = Checker { sources, settings, world, program, diagnostics, said, instances, graph, blame, limits };
     checker.load(files, toolkit);
-    checker.check_definitions();
-    checker.expand_main();
+    // Types cannot be trusted after a syntax error, but names can still be looked for.
+    if settings.surroundings.damaged.is_empty() {
+        checker.check_definitions();
+        checker.expand_main();
+    }
+    if settings.check_only
+        || !settings.surroundings.damaged.is_empty()
+        || checker.diagnostics.iter().any(Diagnostic::is_error)
+    {
+        checker.survey();
+    }
     checker.diagnostics.sort_by_key(|diagnostic| (diagnostic.span.file, diagnostic.span.start));
     (checker.program, checker.diagnostics)
 }

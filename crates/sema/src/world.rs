@@ -73,7 +73,8 @@ impl What {
 pub(crate) struct World {
     pub definitions: BTreeMap<String, Vec<Definition>>,
     pub files: Vec<Rc<File>>,
-    namespaces: BTreeSet<String>,
+    pub namespaces: BTreeSet<String>,
+    pub absences: crate::surroundings::Absences,
 }
 
 /// The built-in namespaces that need a `use`. All other `spl` ones are open.
@@ -213,12 +214,10 @@ impl Checker<'_> {
 
     fn check_use(&mut self, path: &ast::Path) {
         let namespace = path.namespace.as_deref().unwrap_or_default();
-        if !self.world.namespaces.contains(namespace) {
-            let error = Diagnostic::error(path.span, format!("there is no namespace `{namespace}`"))
-                .help("if it belongs to a toolkit, name the toolkit's folder with `-t`");
-            let error = error.suggest(namespace, self.world.namespaces.iter().map(|name| &**name));
-            self.report(error);
+        if !self.has_namespace(namespace) {
+            self.report(self.missing_namespace(namespace, path.span));
         } else if path.name != "*"
+            && !self.is_foreign(namespace, &path.name)
             && !self.world.named(&path.name).any(|it| it.file.namespace == namespace)
             && !crate::intrinsics::is_known(namespace, &path.name)
         {
@@ -262,6 +261,9 @@ impl Checker<'_> {
         let is_users = |it: &&Definition| wanted(&it.what) && (it.what.is_public() || it.file.dialect == Dialect::Spl);
         let full = path.namespace.as_ref().map_or(name.clone(), |namespace| format!("{namespace}::{name}"));
         let error = Diagnostic::error(path.span, format!("there is no {noun} `{full}`"));
+        if let Some(absence) = self.absence(file, path, &error) {
+            return absence;
+        }
         match self.world.named(name).find(is_users) {
             Some(it) if !file.may_use(it) => {
                 Diagnostic::error(path.span, format!("the {noun} `{name}` is private to its namespace"))

@@ -82,7 +82,7 @@ pub struct Program {
     /// A compile-time value
     #[arg(short = 'C', value_name = "NAME=VALUE", value_parser = name_and_value)]
     compile_value: Vec<(String, String)>,
-    /// A toolkit's folder
+    /// A toolkit, a folder of toolkits or a toolkitList.xml; several may be joined by colons [also: STREAMS_SPLPATH]
     #[arg(short, long, value_name = "DIR")]
     toolkit: Vec<PathBuf>,
     /// Where relative file names start [default: the application's data/ if it has one, else the current directory]

@@ -17,7 +17,7 @@ pub struct Path {
     pub span: Span,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct File {
     pub namespace: Option<Name>,
     /// The name is `*` for a wildcard.
@@ -27,7 +27,7 @@ pub struct File {
     pub enums: Vec<Vec<Name>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Item {
     Type(Rc<TypeDefinition>),
     Function(Rc<Function>),
@@ -38,7 +38,7 @@ pub enum Item {
     Handler(CoreHandler),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct CoreHandler {
     pub event: Name,
     /// A port's number or a timer's name.

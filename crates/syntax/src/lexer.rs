@@ -91,7 +91,7 @@ pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
         .map(|(_, range)| &text[range])
 }
 
-pub(crate) fn tokens(text: &str) -> Vec<Token> {
+pub fn tokens(text: &str) -> Vec<Token> {
     let mut tokens: Vec<Token> = Vec::with_capacity(text.len() / 3);
     for (kind, range) in TokenKind::lexer(text).spanned() {
         let kind = match kind {

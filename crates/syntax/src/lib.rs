@@ -10,7 +10,7 @@ mod source;
 mod tree;
 
 pub use diagnostic::{Diagnostic, Severity, nearest};
-pub use lexer::{Token, TokenKind, identifiers};
+pub use lexer::{Token, TokenKind, identifiers, tokens};
 pub use parser::{Dialect, MAX_NESTING, Parsed, parse, parse_signature};
 pub use source::{FileId, Origin, Sources, Span};
 pub use tree::{Element, Node, NodeKind};

@@ -45,6 +45,7 @@ impl Body<'_, '_> {
             ("getApplicationDir", 0) => path_text(&settings.application_directory),
             ("dataDirectory", 0) => path_text(&settings.data_directory),
             ("getThisToolkitDir", 0) => path_text(&file.toolkit),
+            ("getToolkitDirectory", 1) => self.toolkit_directory(&arguments[0])?,
             ("getThisFilePath", 0) => path_text(&file.path),
             ("getThisFileDir", 0) => path_text(file.path.parent().unwrap_or(&file.path)),
             ("getThisFileName", 0) => Expr::string(&file.path.file_name().unwrap_or_default().to_string_lossy()),
@@ -110,6 +111,18 @@ impl Body<'_, '_> {
             false => format!("name {}", listed(ports.iter().map(|names| &names[0]), "or")),
         };
         self.fail(stream.span, format!("{} is not an {kind} port of this operator", self.quote(stream.span)), help)
+    }
+
+    fn toolkit_directory(&mut self, written: &ast::Expr) -> Checked<Expr> {
+        let name = self.expect(written, Type::rstring(), "a toolkit's name is")?;
+        let Some(name) = self.checker.fold(&name)?.and_then(|name| name.as_text()) else {
+            return self.fail(written.span, "the toolkit's name must be a constant", "write it as a string literal");
+        };
+        let toolkits = &self.checker.settings.surroundings.toolkits;
+        match toolkits.iter().find(|(known, _)| *known == name) {
+            Some((_, root)) => Ok(path_text(root)),
+            None => self.fail(written.span, format!("there is no toolkit `{name}`"), "name its folder with `-t`"),
+        }
     }
 
     fn given_value(&mut self, function: &str, arguments: &[ast::Expr], span: Span) -> Checked<Expr> {

@@ -13,7 +13,7 @@ fn statement(statement: Stmt) -> Expr {
 
 impl Body<'_, '_> {
     /// `None` if the name is no intrinsic's.
-    pub(super) fn intrinsic(
+    pub(crate) fn intrinsic(
         &mut self,
         path: &ast::Path,
         arguments: &[ast::Expr],

@@ -117,7 +117,7 @@ impl Checker<'_> {
         });
         let mut composites: Vec<_> = composites.collect();
         let invoked: HashSet<_> = composites.iter().flat_map(|(_, it)| &it.graph).flat_map(names_used).collect();
-        composites.retain(|(_, it)| it.inputs.is_empty() && it.outputs.is_empty() && !it.graph.is_empty());
+        composites.retain(|(_, it)| may_be_main(it));
         let names = |all: &[(Definition, Rc<ast::Composite>)]| {
             all.iter().map(|(home, it)| full_name(home, it)).collect::<Vec<_>>()
         };
@@ -183,6 +183,27 @@ impl Graph {
             Slot::Same(inner) => self.stream(inner),
         }
     }
+}
+
+/// The full names of the application's composites that have no ports, and that nothing invokes.
+pub fn main_composites(files: &[crate::SourceFile]) -> Vec<String> {
+    let composites = || {
+        files.iter().flat_map(|file| {
+            file.tree
+                .items
+                .iter()
+                .filter_map(move |item| if let ast::Item::Composite(it) = item { Some((file, it)) } else { None })
+        })
+    };
+    let invoked: HashSet<_> = composites().flat_map(|(_, it)| &it.graph).flat_map(names_used).collect();
+    let mains =
+        composites().filter(|(file, it)| file.in_application && may_be_main(it) && !invoked.contains(&it.name.text));
+    let prefix = |file: &crate::SourceFile| file.tree.namespace.as_ref().map(|it| format!("{}::", it.text));
+    mains.map(|(file, it)| prefix(file).unwrap_or_default() + &it.name.text).collect()
+}
+
+fn may_be_main(composite: &ast::Composite) -> bool {
+    composite.inputs.is_empty() && composite.outputs.is_empty() && !composite.graph.is_empty()
 }
 
 fn full_name(home: &Definition, composite: &ast::Composite) -> String {

@@ -1,0 +1,44 @@
+//! What to use in place of IBM's well-known toolkits, whose operators are C++ or Java.
+
+const BRIDGE: &str = "splume has no client for message brokers; have the broker's own client pipe its messages \
+    to a `FileSource` on /dev/stdin, or to a `TCPSource`";
+const DATABASE: &str =
+    "splume has no database client; export to a file for `FileSource`, and load what `FileSink` writes";
+const STORAGE: &str = "mount or copy the files, and use `DirectoryScan`, `FileSource` and `FileSink`";
+const MODEL: &str = "splume cannot load models; score in another program, behind `TCPSink` and `TCPSource`";
+const PATTERNS: &str = "for patterns in text, use `regexMatchPerl` and `tokenize`";
+
+/// By the last part of `com.ibm.streams.NAME` or `com.ibm.streamsx.NAME`.
+const TOOLKITS: &[(&[&str], &str)] = &[
+    (&["kafka", "messagehub", "eventstreams", "messaging", "mqtt", "jms", "rabbitmq", "iot"], BRIDGE),
+    (&["db", "jdbc", "hbase", "eventstore", "elasticsearch", "cassandra", "mongodb"], DATABASE),
+    (&["hdfs", "bigdata", "objectstorage"], STORAGE),
+    (&["mining", "pmml", "sparkmllib", "rproject", "wml"], MODEL),
+    (&["text", "regex", "nlp"], PATTERNS),
+    (&["json"], "`FileSource`, `FileSink`, `Parse` and `Format` read and write JSON Lines with `format : json`"),
+    (
+        &["inet", "inetserver", "websocket"],
+        "splume has no HTTP operators; pipe `curl` to a `FileSource` on /dev/stdin, or use `TCPSource` and `TCPSink`",
+    ),
+    (&["cep"], "splume has no `MatchRegex`; keep the partial matches of each key in the state of a `Custom`"),
+    (
+        &["timeseries"],
+        "compute moving statistics with `Aggregate` over a sliding window, and filters or forecasts in a `Custom`",
+    ),
+    (&["geospatial"], "write distances and containment as SPL functions, with the trigonometry of `spl.math`"),
+    (&["datetime"], "use the functions of `spl.time`, such as `toTimestamp` and `strftime`"),
+    (&["dps"], "keep the data in a `map` in an operator's state, and send changes to it as a stream"),
+    (&["teda"], "use `DirectoryScan`, `FileSource` and `DeDuplicate`"),
+    (
+        &["shell", "linuxshell", "process"],
+        "run the command outside, and pipe its output to a `FileSource` on /dev/stdin",
+    ),
+    (&["topology"], "splume runs no Python or Java; write the callables as SPL functions"),
+];
+
+/// Takes a toolkit's name, or a namespace in it.
+pub fn instead_of(namespace: &str) -> Option<&'static str> {
+    let rest = namespace.strip_prefix("com.ibm.streams.").or(namespace.strip_prefix("com.ibm.streamsx."))?;
+    let name = rest.split('.').next()?;
+    TOOLKITS.iter().find(|(names, _)| names.contains(&name)).map(|(_, advice)| *advice)
+}

@@ -1,0 +1,207 @@
+//! Finds and reads the source files of an application, and those of its toolkits that it uses.
+
+mod advice;
+mod foreign;
+mod layout;
+mod source;
+mod toolkits;
+mod version;
+mod xml;
+
+use crate::{Compilation, Request};
+use layout::Listing;
+use source::Unit;
+use splume_sema::{Foreign, Settings, SourceFile, Surroundings};
+use splume_syntax::{Diagnostic, Span};
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use toolkits::Toolkit;
+
+/// The files that make up a program, and those that it may yet turn out to need.
+#[derive(Default)]
+struct Project {
+    loaded: Vec<Unit>,
+    spare: Vec<Unit>,
+    foreign: Vec<Foreign>,
+}
+
+impl Request {
+    /// A request for each application, if this one names a folder that holds nothing but applications.
+    pub(crate) fn applications(&self) -> Vec<Request> {
+        match Listing::of(&self.path) {
+            Ok(listing) if listing.is_only_toolkits() => {
+                let toolkits = [&self.toolkits[..], &listing.toolkits].concat();
+                let each = |path| Request { path, toolkits: toolkits.clone(), ..self.clone() };
+                listing.toolkits.iter().cloned().map(each).collect()
+            }
+            _ => vec![self.clone()],
+        }
+    }
+}
+
+impl Compilation<'_> {
+    fn refuse<T>(&mut self, message: String, help: &str) -> Option<T> {
+        self.diagnostics.push(Diagnostic::error(Span::NONE, message).help(help));
+        None
+    }
+
+    /// Only the files that the request itself names, for their syntax.
+    pub(crate) fn read_application(&mut self) -> Option<()> {
+        let (project, ..) = self.read_own()?;
+        self.diagnostics.extend(project.loaded.into_iter().flat_map(|unit| unit.errors));
+        Some(())
+    }
+
+    /// The files are given even if some have syntax errors, so that what else they lack can be said too.
+    pub(crate) fn read_project(&mut self, check_only: bool) -> Option<(Vec<SourceFile>, Settings)> {
+        let request = self.request;
+        let (mut project, root, nested) = self.read_own()?;
+        let application = self.read_toolkit(&root)?;
+        let toolkits = self.choose_toolkits(&application, &nested)?;
+        for toolkit in &toolkits {
+            let listing = self.list(&toolkit.root)?;
+            self.add_spares(&mut project, &listing, &toolkit.root);
+        }
+        // A file that stands alone may lie among anything, so only the folders of namespaces that it names are read.
+        let (stands_alone, mut visited) = (!request.path.is_dir() && !layout::is_toolkit(&root), HashSet::new());
+        loop {
+            let named = project.namespaces().into_iter().filter(|name| stands_alone && visited.insert(name.clone()));
+            for listing in named.flat_map(|name| Listing::of_namespace(&root, &name)).collect::<Vec<_>>() {
+                self.add_spares(&mut project, &listing, &root);
+            }
+            if !project.load_wanted() {
+                break;
+            }
+        }
+
+        let damaged = project.loaded.iter().filter(|unit| !unit.errors.is_empty()).map(|unit| unit.file.id).collect();
+        let (files, errors): (_, Vec<_>) = project.loaded.into_iter().map(|unit| (unit.file, unit.errors)).unzip();
+        self.diagnostics.extend(errors.concat());
+        let toolkits =
+            [application].into_iter().chain(toolkits).map(|Toolkit { name, root, .. }| (name, root)).collect();
+        let default_data = Some(root.join("data")).filter(|data| data.is_dir());
+        let data_directory = request.data_directory.clone().or(default_data).unwrap_or_default();
+        let settings = Settings {
+            main: request.main.clone(),
+            submission_values: request.submission_values.clone(),
+            compile_values: request.compile_values.clone(),
+            check_only,
+            data_directory: shown(&data_directory).to_owned(),
+            application_directory: root,
+            surroundings: Surroundings {
+                toolkits,
+                foreign: project.foreign,
+                advice: Some(advice::instead_of),
+                damaged,
+            },
+        };
+        Some((files, settings))
+    }
+
+    /// The application's own files, its root, and the toolkits that lie inside it.
+    fn read_own(&mut self) -> Option<(Project, PathBuf, Vec<PathBuf>)> {
+        let (path, mut project) = (&self.request.path, Project::default());
+        if !path.is_dir() {
+            if layout::is_mixed_mode(path) && path.is_file() {
+                self.diagnostics.push(foreign::mixed_mode_error(path));
+                return None;
+            }
+            let mut unit = self.read_unit(path, Path::new(""))?;
+            let root = layout::root_of(path, unit.namespace());
+            (unit.file.toolkit, unit.file.in_application) = (root.clone(), true);
+            project.loaded.push(unit);
+            let listing = if layout::is_toolkit(&root) { self.list(&root)? } else { Listing::default() };
+            self.add_spares(&mut project, &listing, &root);
+            return Some((project, root, listing.toolkits));
+        }
+
+        let listing = self.list(path)?;
+        if listing.is_only_toolkits() {
+            let (count, first) = (listing.toolkits.len(), listing.toolkits[0].display());
+            let message = format!("{} is not an application, but holds {count}", path.display());
+            return self.refuse(message, &format!("name one, such as {first}"));
+        }
+        let own = self.add_spares(&mut project, &listing, path);
+        // With `-M`, other programs in the folder need not compile.
+        let main = self.request.main.as_ref().and_then(|main| main.rsplit("::").next());
+        let has_main = |unit: &Unit| main.is_some_and(|main| unit.defines(main));
+        let is_narrowed = project.spare.iter().any(has_main);
+        project.loaded = project.spare.extract_if(.., |unit| !is_narrowed || has_main(unit)).collect();
+        project.loaded.iter_mut().for_each(|unit| unit.file.in_application = true);
+        if !is_narrowed {
+            self.diagnostics
+                .extend(own.into_iter().chain(listing.mixed_mode.iter().map(|it| foreign::mixed_mode_error(it))));
+        }
+        if project.loaded.is_empty() && self.is_sound() {
+            let message = format!("there is no .spl file in {}", path.display());
+            return self.refuse(message, "name a program's file, or its folder");
+        }
+        (!project.loaded.is_empty()).then(|| (project, path.clone(), listing.toolkits))
+    }
+
+    fn list(&mut self, root: &Path) -> Option<Listing> {
+        Listing::of(root).map_or_else(|fault| self.refuse(fault.message, "check the path"), Some)
+    }
+
+    /// Gives the errors of the files that cannot be read, which matter only if all of them are needed.
+    fn add_spares(&mut self, project: &mut Project, listing: &Listing, root: &Path) -> Vec<Diagnostic> {
+        let known: HashSet<_> = project.loaded.iter().chain(&project.spare).map(|unit| unit.identity.clone()).collect();
+        let earlier = self.diagnostics.len();
+        for path in listing.sources.iter().filter(|path| !known.contains(&layout::identity(path))) {
+            project.spare.extend(self.read_unit(path, root));
+        }
+        project.foreign.extend(foreign::declared_in(listing, root));
+        self.diagnostics.split_off(earlier)
+    }
+}
+
+impl Project {
+    /// The namespaces that the loaded files are in, or name.
+    fn namespaces(&self) -> BTreeSet<String> {
+        self.loaded.iter().flat_map(|unit| unit.namespaces.iter().cloned()).filter(|name| !name.is_empty()).collect()
+    }
+
+    /// Loads the first spare file that the loaded ones may refer to, and says whether there was one. So a toolkit's
+    /// mistakes, and its own needs, matter only to a program that uses them.
+    fn load_wanted(&mut self) -> bool {
+        let spare = || self.spare.iter();
+        let wanted = spare().position(|unit| self.needs(unit)).or_else(|| spare().position(|unit| self.explains(unit)));
+        wanted.map(|index| self.loaded.push(self.spare.remove(index))).is_some()
+    }
+
+    fn is_in_sight(&self, unit: &Unit) -> bool {
+        self.loaded.iter().any(|other| other.namespaces.contains(unit.namespace()))
+    }
+
+    fn neighbours<'a>(&'a self, unit: &'a Unit) -> impl Iterator<Item = &'a Unit> {
+        self.loaded.iter().filter(|other| other.namespace() == unit.namespace())
+    }
+
+    /// Whether a loaded file uses a name that only this one would supply. Overloads add up within one toolkit.
+    fn supplies(&self, unit: &Unit) -> bool {
+        let has = |other: &Unit, name| match other.file.toolkit == unit.file.toolkit {
+            true => other.defines(name),
+            false => other.names().any(|own| own == name),
+        };
+        let is_used = |name| self.loaded.iter().any(|other| other.words.contains(name) && !other.defines(name));
+        unit.names().any(|name| is_used(name) && !self.neighbours(unit).any(|other| has(other, name)))
+    }
+
+    /// A file that does not parse at all may supply anything to its namespace.
+    fn needs(&self, unit: &Unit) -> bool {
+        let is_opaque = !unit.errors.is_empty() && !unit.namespace().is_empty() && unit.names().next().is_none();
+        self.is_in_sight(unit) && (is_opaque || self.supplies(unit))
+    }
+
+    /// Whether a file is the first of a namespace that is used, or shows which `use` a program lacks.
+    fn explains(&self, unit: &Unit) -> bool {
+        unit.errors.is_empty()
+            && self.neighbours(unit).next().is_none()
+            && (self.is_in_sight(unit) || self.supplies(unit))
+    }
+}
+
+/// A path as messages give it.
+fn shown(path: &Path) -> &Path {
+    path.strip_prefix(".").unwrap_or(path)
+}

@@ -1,0 +1,129 @@
+//! Reads and parses one source file, in whichever encoding its editor saved it.
+
+use super::{layout, shown};
+use crate::Compilation;
+use splume_sema::SourceFile;
+use splume_syntax::ast::Item;
+use splume_syntax::{Diagnostic, Dialect, FileId, Origin, Span, TokenKind};
+use splume_value::Fault;
+use std::collections::{BTreeSet, HashSet};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+const MAX_BYTES: u64 = 64 << 20;
+
+/// A parsed file, with what is needed to decide whether a program uses it.
+pub struct Unit {
+    pub file: SourceFile,
+    pub errors: Vec<Diagnostic>,
+    pub identity: PathBuf,
+    /// Every identifier in it.
+    pub words: HashSet<String>,
+    /// Its own namespace, and each that stands before a `::`.
+    pub namespaces: BTreeSet<String>,
+}
+
+impl Unit {
+    pub fn namespace(&self) -> &str {
+        self.file.tree.namespace.as_ref().map_or("", |name| &name.text)
+    }
+
+    /// The names of its types and composites, which a namespace can have only once.
+    pub fn unique_names(&self) -> impl Iterator<Item = &str> {
+        self.file.tree.items.iter().filter_map(|item| match item {
+            Item::Type(it) => Some(&*it.name.text),
+            Item::Composite(it) => Some(&*it.name.text),
+            _ => None,
+        })
+    }
+
+    /// Every name that it offers to other files.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let tree = &self.file.tree;
+        let functions = tree
+            .items
+            .iter()
+            .filter_map(|item| if let Item::Function(it) = item { Some(&it.signature.name) } else { None });
+        self.unique_names().chain(functions.chain(tree.enums.iter().flatten()).map(|name| &*name.text))
+    }
+
+    pub fn defines(&self, name: &str) -> bool {
+        self.unique_names().any(|own| own == name)
+    }
+}
+
+/// The text of a file, and the offsets in it of what was not valid and became U+FFFD.
+pub fn read_text(path: &Path) -> Result<(String, Vec<usize>), Fault> {
+    let (name, mut bytes) = (shown(path).display(), Vec::new());
+    let read = std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+    read.map_err(|error| Fault::io("read", &name, &error))?;
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(Fault::new(format!("{name} is larger than {} MiB", MAX_BYTES >> 20)));
+    }
+    let (mut text, mut invalid) = (String::new(), Vec::new());
+    let mut add = |character: Option<char>| match character {
+        Some('\u{feff}') if text.is_empty() => {}
+        Some(character) => text.push(character),
+        None => (invalid.push(text.len()), text.push(char::REPLACEMENT_CHARACTER)).1,
+    };
+    // Without a byte order mark, UTF-16 shows by the zero half of the first character, which is ASCII.
+    let unit: Option<fn([u8; 2]) -> u16> = match bytes[..] {
+        [0xff, 0xfe, ..] | [1..0x80, 0, ..] => Some(u16::from_le_bytes),
+        [0xfe, 0xff, ..] | [0, 1..0x80, ..] => Some(u16::from_be_bytes),
+        _ => None,
+    };
+    match unit {
+        Some(unit) => {
+            char::decode_utf16(bytes.as_chunks().0.iter().map(|pair| unit(*pair))).for_each(|it| add(it.ok()))
+        }
+        None => bytes.utf8_chunks().for_each(|chunk| {
+            chunk.valid().chars().map(Some).chain(chunk.invalid().first().map(|_| None)).for_each(&mut add)
+        }),
+    }
+    Ok((text, invalid))
+}
+
+impl Compilation<'_> {
+    pub(super) fn read_file(&mut self, path: &Path) -> Option<(FileId, String, Vec<usize>)> {
+        match read_text(path) {
+            Ok((text, invalid)) => {
+                Some((self.sources.add(shown(path).to_string_lossy(), &text, Origin::User), text, invalid))
+            }
+            Err(fault) => self.refuse(fault.message, "name a program's file, or its folder"),
+        }
+    }
+
+    pub(super) fn read_unit(&mut self, path: &Path, toolkit: &Path) -> Option<Unit> {
+        let (id, text, invalid) = self.read_file(path)?;
+        let (parsed, mut tokens) = (splume_syntax::parse(id, &text, Dialect::Spl), splume_syntax::tokens(&text));
+        tokens.retain(|token| !token.is_trivia());
+        // In a comment an odd byte does no harm. Anywhere else, a guess at its meaning could change a result.
+        let is_code = |at: &&usize| {
+            tokens.get(tokens.partition_point(|it| it.end as usize <= **at)).is_some_and(|it| it.start as usize <= **at)
+        };
+        let errors = match invalid.iter().find(is_code).map(|at| *at as u32) {
+            Some(start) => {
+                let error = Diagnostic::error(Span { file: id, start, end: start + 3 }, "this file is not in UTF-8");
+                vec![error.help("save it as UTF-8")]
+            }
+            None => parsed.errors,
+        };
+
+        let (mut words, mut namespaces, mut dotted) = (HashSet::new(), BTreeSet::new(), String::new());
+        for token in tokens {
+            match (token.kind, &text[token.start as usize..token.end as usize]) {
+                (TokenKind::Identifier | TokenKind::Keyword, word) => {
+                    dotted = if dotted.ends_with('.') { dotted + word } else { word.into() };
+                    words.insert(word.into());
+                }
+                (_, ".") => dotted.push('.'),
+                (_, "::") => _ = namespaces.insert(std::mem::take(&mut dotted)),
+                _ => dotted.clear(),
+            }
+        }
+        namespaces.insert(parsed.file.namespace.as_ref().map(|name| name.text.clone()).unwrap_or_default());
+        let (tree, toolkit) = (parsed.file, toolkit.to_owned());
+        let file = SourceFile { id, tree, path: path.to_owned(), toolkit, in_application: false };
+        Some(Unit { file, errors, identity: layout::identity(path), words, namespaces })
+    }
+}
