@@ -2,20 +2,24 @@
 //!
 //! Reading has two steps. A [`Framer`] takes an input in pieces of any size, settles its [`Layout`], and cuts it into
 //! chunks of whole rows. [`read::row`] then reads a chunk's rows with no other knowledge, so any worker can do that.
-//! A [`Writer`] is the way back.
+//! Generated code does it faster for the rows that [`regular`] finds. A [`Writer`] is the way back.
 
+mod bin;
 mod compression;
 mod cut;
 mod encoding;
 mod framer;
+mod guess;
+pub mod json;
 mod layout;
 mod lines;
 pub mod read;
+pub mod regular;
 pub mod saved;
 mod write;
 
 pub use compression::{Compression, Compressor};
 pub use encoding::Encoding;
-pub use framer::{Chunk, Event, Framer, Reading};
+pub use framer::{Arrival, Chunk, Event, Framer, Reading};
 pub use layout::{Format, Layout};
 pub use write::{Writer, Writing};

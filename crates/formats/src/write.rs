@@ -1,6 +1,6 @@
 //! Rows to bytes.
 
-use crate::Format;
+use crate::{Format, bin, json};
 use splume_types::Kind;
 use splume_value::{Ref, clock, text};
 
@@ -55,7 +55,15 @@ impl Writer {
                 }
                 out.push(b'\n');
             }
-            Format::Txt | Format::Json | Format::Bin => {
+            Format::Json => {
+                json::write_object(fields, out);
+                out.push(b'\n');
+            }
+            Format::Bin => {
+                out.extend(writing.punctuation.then_some(0));
+                fields.for_each(|(_, field)| bin::write(field, out));
+            }
+            Format::Txt => {
                 out.push(b'{');
                 for (column, (name, field)) in fields.enumerate() {
                     out.extend((column > 0).then_some(b','));

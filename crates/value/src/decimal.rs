@@ -108,6 +108,28 @@ impl Decimal {
     }
 }
 
+/// What a decimal's bits are exclusive-ored with in memory.
+fn zero(ty: Type) -> u128 {
+    match ty.size() {
+        4 => ZERO_32.into(),
+        8 => ZERO_64.into(),
+        _ => ZERO_128,
+    }
+}
+
+/// A decimal's IEEE encoding, least significant byte first.
+pub fn to_interchange(value: Ref) -> Vec<u8> {
+    let bits = value.fields().enumerate().map(|(index, word)| u128::from(word.int() as u64) << (64 * index));
+    (bits.sum::<u128>() ^ zero(value.ty())).to_le_bytes()[..value.ty().size()].to_vec()
+}
+
+pub fn from_interchange(bytes: &[u8], mut place: Mut) {
+    let bits = bytes.iter().rev().fold(0, |bits, byte| bits << 8 | u128::from(*byte)) ^ zero(place.ty());
+    for index in 0..place.ty().fields().len() {
+        place.reborrow().field(index).set(&Value::Int((bits >> (64 * index)) as i64));
+    }
+}
+
 fn digits(ty: Type) -> usize {
     match ty.size() {
         4 => 7,

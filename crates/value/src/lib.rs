@@ -13,7 +13,7 @@ pub mod clock;
 mod compare;
 pub mod console;
 mod context;
-mod decimal;
+pub mod decimal;
 mod dynamic;
 mod fault;
 pub mod functions;

@@ -162,6 +162,20 @@ impl<T: Clone> Drop for List<T> {
     }
 }
 
+impl<T: Copy> From<&[T]> for List<T> {
+    fn from(elements: &[T]) -> Self {
+        let mut list = List::new();
+        // SAFETY: the room is as long as the slice, and all of it is written.
+        unsafe {
+            list.fill(elements.len(), |room: *mut T| {
+                room.copy_from_nonoverlapping(elements.as_ptr(), elements.len());
+                elements.len()
+            });
+        }
+        list
+    }
+}
+
 impl<T: Clone> FromIterator<T> for List<T> {
     fn from_iter<I: IntoIterator<Item = T>>(elements: I) -> Self {
         let mut list = List::new();

@@ -53,23 +53,23 @@ impl Vectors for Avx2 {
 
 /// Defines a function from a body that is generic in `V`, and picks the best `V` when it is called.
 macro_rules! dispatched {
-    ($(#[$doc:meta])* pub fn $name:ident($($parameter:ident: $ty:ty),*) -> $result:ty $body:block) => {
+    ($(#[$doc:meta])* pub fn $name:ident $(<const $n:ident>)? ($($parameter:ident: $ty:ty),*) -> $result:ty $body:block) => {
         $(#[$doc])*
-        pub fn $name($($parameter: $ty),*) -> $result {
+        pub fn $name$(<const $n: usize>)?($($parameter: $ty),*) -> $result {
             #[inline(always)]
-            unsafe fn generic<V: Vectors>($($parameter: $ty),*) -> $result $body
+            unsafe fn generic<V: Vectors $(, const $n: usize)?>($($parameter: $ty),*) -> $result $body
             #[cfg(target_arch = "x86_64")]
             if *HAS_AVX2 {
                 #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
-                fn wide($($parameter: $ty),*) -> $result {
+                fn wide$(<const $n: usize>)?($($parameter: $ty),*) -> $result {
                     // SAFETY: this function is only entered with AVX2.
-                    unsafe { generic::<Avx2>($($parameter),*) }
+                    unsafe { generic::<Avx2 $(, $n)?>($($parameter),*) }
                 }
                 // SAFETY: the processor has these instructions.
                 return unsafe { wide($($parameter),*) };
             }
             // SAFETY: the portable way needs nothing.
-            unsafe { generic::<Portable>($($parameter),*) }
+            unsafe { generic::<Portable $(, $n)?>($($parameter),*) }
         }
     };
 }
@@ -100,25 +100,28 @@ unsafe fn mask_at<V: Vectors, const N: usize>(bytes: &[u8], at: usize, needles: 
 }
 
 dispatched! {
-    /// The position of each of the three needles, and then the length. `bytes` is under 4 GiB.
-    pub fn positions(bytes: &[u8], needles: [u8; 3]) -> List<u32> {
+    /// Where each piece between needles starts: 0, the position after each needle, and the length plus one.
+    /// `bytes` is under 4 GiB.
+    pub fn starts<const N>(bytes: &[u8], needles: [u8; N]) -> List<u32> {
         let mut found = List::new();
-        found.reserve(bytes.len() / 4);
+        found.reserve(bytes.len().min(1 << 20) / 4 + 2);
+        found.push(0);
         for (stretch, part) in bytes.chunks(4096).enumerate() {
             // SAFETY: a part has at most as many hits as bytes, and a round writes at most 12 past its own.
             unsafe {
                 found.fill(part.len() + 12, |out: *mut u32| {
                     let mut count = 0;
                     for at in (0..part.len()).step_by(64) {
-                        let (mut mask, base) = (mask_at::<V, 3>(part, at, needles), (stretch * 4096 + at) as u32);
+                        let (mut mask, base) = (mask_at::<V, N>(part, at, needles), (stretch * 4096 + at + 1) as u32);
                         let (mut next, end) = (count, count + mask.count_ones() as usize);
-                        // Writing twelve whether or not they are there saves a branch that could not be predicted.
-                        while next < end {
-                            for slot in next..next + 12 {
+                        // Writing several whether or not they are there saves a branch that could not be predicted.
+                        let round = if N == 1 { 2 } else { 12 };
+                        while next < end || next == count {
+                            for slot in next..next + round {
                                 out.add(slot).write(base.wrapping_add(mask.trailing_zeros()));
                                 mask &= mask.wrapping_sub(1);
                             }
-                            next += 12;
+                            next += round;
                         }
                         count = end;
                     }
@@ -126,7 +129,7 @@ dispatched! {
                 });
             }
         }
-        found.push(bytes.len() as u32);
+        found.push(bytes.len() as u32 + 1);
         found
     }
 }
@@ -173,7 +176,7 @@ mod tests {
         for length in (0..200).chain([4095, 4096, 4097, 9000]) {
             let bytes = sample(length);
             let plain: Vec<_> = (0..length).filter(|at| b",\n\0".contains(&bytes[*at])).chain([length]).collect();
-            assert!(positions(&bytes, *b",\n\0").iter().map(|at| *at as usize).eq(plain));
+            assert!(starts(&bytes, *b",\n\0")[1..].iter().map(|at| *at as usize - 1).eq(plain));
             assert!(split(&bytes, b',', true).iter().map(|piece| &piece[..]).eq(bytes.split(|byte| *byte == b',')));
         }
     }

@@ -1,6 +1,6 @@
 //! CSV rows: first as IBM reads them, and where IBM would refuse, as other programs write them.
 
-use super::{BadRow, literal, set_string};
+use super::{BadRow, literal, set_string, time};
 use crate::{Layout, lines};
 use splume_types::{Kind, Type};
 use splume_value::text::{Reader, excerpt};
@@ -30,7 +30,7 @@ impl<'a> Cursor<'a> {
         Cursor { layout, text, at, beyond_ibm: false }
     }
 
-    fn peek(&self) -> Option<u8> {
+    pub fn peek(&self) -> Option<u8> {
         self.text.get(self.at).copied()
     }
 
@@ -45,7 +45,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Whether nothing but blanks is left of the field. It takes those.
-    fn ends_field(&mut self) -> bool {
+    pub fn ends_field(&mut self) -> bool {
         self.skip_blanks();
         self.at_line_end() || self.peek() == Some(self.layout.separator)
     }
@@ -89,8 +89,18 @@ impl<'a> Cursor<'a> {
         Ok(lines::next(self.text, self.at).unwrap_or(self.text.len()))
     }
 
+    /// The texts of a row's fields, and where the next line starts.
+    pub fn texts(&mut self) -> Option<(Vec<Vec<u8>>, usize)> {
+        let mut texts = vec![self.string().ok()?.into_owned()];
+        while !self.at_line_end() {
+            self.at += 1;
+            texts.push(self.string().ok()?.into_owned());
+        }
+        Some((texts, lines::next(self.text, self.at).unwrap_or(self.text.len())))
+    }
+
     /// Reads up to the field's end.
-    pub fn field(&mut self, default: Ref, mut place: Mut) -> Result<(), BadRow> {
+    fn field(&mut self, default: Ref, mut place: Mut) -> Result<(), BadRow> {
         if self.ends_field() {
             place.assign(default);
             return Ok(());
@@ -98,7 +108,7 @@ impl<'a> Cursor<'a> {
         self.value(place)
     }
 
-    fn value(&mut self, mut place: Mut) -> Result<(), BadRow> {
+    pub fn value(&mut self, mut place: Mut) -> Result<(), BadRow> {
         let (start, rest) = (self.at, &self.text[self.at..]);
         match *place.ty().kind() {
             Kind::RString(_) | Kind::UString => return self.string().map(|text| set_string(place, &text)),
@@ -136,7 +146,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// The text of a field, without its quotes.
-    pub fn string(&mut self) -> Result<Cow<'a, [u8]>, BadRow> {
+    fn string(&mut self) -> Result<Cow<'a, [u8]>, BadRow> {
         self.skip_blanks();
         let (start, rest) = (self.at, &self.text[self.at..]);
         let Some(quote @ (b'"' | b'\'')) = self.peek() else {
@@ -172,6 +182,7 @@ fn loosely(text: &[u8], separator: u8, mut place: Mut) -> Result<(), String> {
     let (ty, mut spelling) = (place.ty(), Cow::from(text));
     match ty.kind() {
         _ if text.is_empty() => return Ok(()),
+        Kind::Timestamp if text[0] != b'(' => return time::read(text, place),
         Kind::Boolean => spelling.to_mut().make_ascii_lowercase(),
         Kind::Float(_) | Kind::Decimal(_) if separator != b',' && !text.contains(&b'.') => {
             if let Some(comma) = memchr::memchr(b',', text) {

@@ -1,7 +1,9 @@
 //! The general reader, which defines what each row of each format means.
 
 pub(crate) mod csv;
+mod json;
 mod literal;
+mod time;
 
 use crate::{Format, Layout, lines};
 use splume_types::Kind;
@@ -30,12 +32,12 @@ impl BadRow {
         BadRow { attribute: self.attribute.or(Some(attribute)), ..self }
     }
 
-    /// The message, for a chunk `text` that starts at `line` of the input `name`.
+    /// The message, for a chunk `text` that starts at `line` of the input `name`. Line 0 means that it has no lines.
     pub fn describe(&self, name: &str, line: u64, text: &[u8]) -> String {
-        let line = line + lines::count(&text[..self.at]);
+        let place = if line == 0 { name.into() } else { format!("{name}:{}", line + lines::count(&text[..self.at])) };
         match self.attribute {
-            Some(attribute) => format!("{name}:{line}: cannot read the attribute `{attribute}`: {}", self.cause),
-            None => format!("{name}:{line}: {}", self.cause),
+            Some(attribute) => format!("{place}: cannot read the attribute `{attribute}`: {}", self.cause),
+            None => format!("{place}: {}", self.cause),
         }
     }
 }
@@ -47,7 +49,9 @@ pub fn row(layout: &Layout, text: &[u8], at: usize, defaults: Ref, mut row: Mut)
     row.reset();
     let end = match layout.format {
         Format::Csv => csv::Cursor::new(layout, text, at).row(defaults, row)?,
-        Format::Txt | Format::Json | Format::Bin => literal::row(text, at, row)?,
+        Format::Txt => literal::row(text, at, row)?,
+        Format::Json => json::row(text, at, row)?,
+        Format::Bin => crate::bin::read_row(text, at, row)?,
         Format::Line => {
             let (marker, width) = layout.marker_bytes();
             let end = memchr::memmem::find(&text[at..], &marker[..width]).map_or(text.len(), |length| at + length);
@@ -61,6 +65,15 @@ pub fn row(layout: &Layout, text: &[u8], at: usize, defaults: Ref, mut row: Mut)
         }
     };
     Ok(Some(end))
+}
+
+/// Reads all of `text` as one CSV field, and says whether it could. It declines what only the row can decide: a field
+/// that is blank, or that may start a comment.
+pub fn field(text: &[u8], separator: u8, mut place: Mut) -> bool {
+    let layout = Layout { separator, ..Layout::default() };
+    let mut cursor = csv::Cursor::new(&layout, text, 0);
+    place.reset();
+    !cursor.ends_field() && cursor.peek() != Some(b'#') && cursor.value(place).is_ok() && cursor.peek().is_none()
 }
 
 /// Passes over the blank lines and comments that the format has.

@@ -4,7 +4,7 @@ use super::feed::Feed;
 use super::options::{self, Options};
 use super::reading::{self, Pacer, Step};
 use splume_formats::saved::{Loader, Saver};
-use splume_formats::{Compression, Framer, Reading};
+use splume_formats::{Arrival, Compression, Framer, Reading};
 use splume_value::native::Library;
 use splume_value::{Context, Fault, Handle, Mut, Ref, Resource, Value, clock, natives};
 use std::fs::{self, File};
@@ -103,7 +103,9 @@ impl FileReader {
 
     fn open(&mut self, cx: &Context, path: PathBuf) -> io::Result<()> {
         let input = self.connect(cx, &path, 0)?;
-        let framer = Framer::new(self.reading.clone(), path.display().to_string());
+        let arrival = if self.hot || matches!(input, Input::Live(..)) { Arrival::Live } else { Arrival::Whole };
+        let framer = Framer::new(self.reading.clone(), path.display().to_string()).arriving(arrival);
+        reading::count(cx, "nFilesOpened", "How many files were opened.");
         self.current = Some(Current { path, framer, input: Some(input), position: 0, head: Vec::new() });
         Ok(())
     }

@@ -3,6 +3,7 @@
 use super::drain::Drain;
 use super::file_reader::{destination, move_into};
 use super::options::{self, Options};
+use super::reading::count;
 use super::writing::{self, Packer};
 use splume_formats::saved::{Loader, Saver};
 use splume_formats::{Compression, Encoding, Writer};
@@ -101,6 +102,7 @@ impl FileWriter {
         open.length += self.rows.len() as u64;
         self.rows.clear();
         let Err(error) = written else { return printed };
+        count(cx, "nTupleWriteErrors", "How many writes failed.");
         if let Target::Regular(file) = &open.target {
             open.length = file.metadata().map_or(open.length, |metadata| metadata.len());
         }
@@ -223,10 +225,11 @@ pub(super) const LIBRARY: Library = Library {
         }
 
         "stateful void openOutputFile(handle<FileWriter> sink, rstring pattern)"
-        fn open(_cx: &Context, sink: &Sink, pattern: &[u8]) -> Result<(), Fault> {
+        fn open(cx: &Context, sink: &Sink, pattern: &[u8]) -> Result<(), Fault> {
             let mut sink = sink.get()?;
             let (path, keep) = (sink.path_for(pattern)?, (!sink.append).then_some(0));
             sink.generation += 1;
+            count(cx, "nFilesOpened", "How many files were opened.");
             sink.open(path, keep)
         }
 

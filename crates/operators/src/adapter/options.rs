@@ -79,6 +79,14 @@ pub(crate) fn check(this: &mut Invocation, only_for: &[(&str, &[Format])]) -> Ch
 /// Refuses a type that the format cannot hold. `verb` says what becomes of its attributes.
 pub(crate) fn check_row(this: &mut Invocation, row: Type, verb: &str, remedy: &str) -> Checked<()> {
     let (format, types) = (format_of(this), row.attributes().iter().map(|it| it.ty).collect::<Vec<_>>());
+    if let Some(part) = splume_formats::json::unfit_part(row).filter(|_| format == Format::Json) {
+        let span = this.given("format").unwrap_or(this.span());
+        return this.refuse(
+            span,
+            format!("JSON has no form for {}", part.with_article()),
+            "use a string in its place, and convert that",
+        );
+    }
     let needed = match format {
         Format::Line if !matches!(types[..], [ty] if ty.is(splume_types::Class::String)) => "one string attribute",
         Format::Block if types != [Type::blob()] => "one `blob` attribute",

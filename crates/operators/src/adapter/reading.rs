@@ -5,11 +5,12 @@
 //! ends with [`expand_parser`]. Its resource feeds a [`Framer`], and takes what comes out through a [`Pacer`].
 
 use super::options::{self, Options};
+use super::quick;
 use splume_formats::{Event, Format, Framer, Layout, Reading, read};
 use splume_sema::{Checked, Invocation, OutputRules, Parameter, Sees};
 use splume_types::Type;
 use splume_value::native::{Aside, Library};
-use splume_value::{Context, Fault, Mut, Owned, Ref, Value, clock, natives};
+use splume_value::{Context, Fault, Mut, Owned, Ref, Value, clock, metrics, natives};
 use std::rc::Rc;
 
 pub(crate) const PARAMETERS: &[Parameter] = &[
@@ -154,15 +155,25 @@ impl Pacer {
     }
 
     /// Takes the framer's next event, and sets `timer` for the one after unless the framer is hungry or has ended.
-    pub fn step(&mut self, cx: &Context, framer: &mut Framer, timer: u32, mut chunk: Mut) -> Result<Step, Fault> {
+    pub fn step(&mut self, cx: &Context, framer: &mut Framer, timer: u32, chunk: Mut) -> Result<Step, Fault> {
+        let (step, due) = self.take(cx, framer, chunk)?;
+        if !matches!(step, Step::Hungry | Step::End) {
+            cx.host.set_timer(timer, due);
+        }
+        Ok(step)
+    }
+
+    /// Takes the framer's next event, and says when the one after is due; 0 is at once.
+    pub fn take(&mut self, cx: &Context, framer: &mut Framer, mut chunk: Mut) -> Result<(Step, f64), Fault> {
         let now = clock::now();
         if let Some(taken) = self.given.take().map(|given| now - given) {
             let factor = (Pacer::FIRING / taken).min(4.0);
             self.size = ((self.size as f64 * factor) as usize).clamp(Pacer::SIZES.0, Pacer::SIZES.1);
         }
-        let (step, due) = match framer.next(self.size) {
-            Event::Hungry => return Ok(Step::Hungry),
-            Event::End => return Ok(Step::End),
+        Ok(match framer.next(self.size) {
+            Event::Hungry => (Step::Hungry, 0.0),
+            Event::End => (Step::End, 0.0),
+            Event::Refused(message) => return Err(Fault::fatal(message)),
             Event::Rows(rows) => {
                 for (index, bytes) in
                     [(BYTES, rows.bytes), (NAME, rows.name.as_bytes()), (LAYOUT, &rows.layout.to_bytes())]
@@ -188,14 +199,18 @@ impl Pacer {
                 cx.warn(&message);
                 (Step::Wait, 0.0)
             }
-        };
-        cx.host.set_timer(timer, due);
-        Ok(step)
+        })
     }
 }
 
 fn skipped(cx: &Context, message: &str) {
     cx.warn(&format!("{message}; the row is skipped"));
+    count(cx, "nInvalidTuples", "How many bad rows were skipped.");
+}
+
+/// Adds one to a metric of the calling operator.
+pub(crate) fn count(cx: &Context, name: &str, description: &str) {
+    _ = metrics::declare(cx, name, description, metrics::Kind::Counter).map(|metric| metric.add(1));
 }
 
 /// Expands the stage that parses chunks. `call` gives core code for an output function other than `TupleNumber`, and
@@ -212,8 +227,27 @@ pub(crate) fn expand_parser(this: &mut Invocation, prologue: &str, call: impl Fn
     };
     let (definitions, build, permissive) =
         (row_definitions(this), output.build, this.word("parsing") == Some("permissive"));
+    let (quick, fields) = (quick::definition(this, options::format_of(this), row), row.attributes().len());
+    let (find, attempt, catch_up) = match quick {
+        None => Default::default(),
+        Some(_) => (
+            format!(
+                "mutable int64 k = 0l, stride = 0l;
+                mutable uint8 separator = 0ub;
+                list<uint32> starts = fieldStarts(text, c.layout, c.lines, {fields}l, stride, separator);
+                int64 next = min(stride, {fields}l + 1l);"
+            ),
+            "if ((int64)starts[k] == at && quickRow(text, starts, k, separator, row)) {
+                at = (int64)starts[k + next];
+                k += stride;
+            } else",
+            "while ((int64)starts[k] < at) k += stride;",
+        ),
+    };
+    let quick = quick.unwrap_or_default();
+    // There is one `submit`, so that all that is downstream is inlined once.
     this.expand(&format!(
-        "{definitions} {counter}
+        "{definitions} {counter} {quick}
         state Row defaults = defaultRow();
 
         on tuple 0 (c) {{
@@ -221,13 +255,17 @@ pub(crate) fn expand_parser(this: &mut Invocation, prologue: &str, call: impl Fn
             rstring text = c.bytes;
             int64 size = core::size(text);
             mutable int64 at = 0l;
+            {find}
             while (at < size) {{
                 mutable Row row = core::default();
-                int64 end = readRow(text, at, c.layout, c.name, c.line, {permissive}, defaults, row);
-                if (end == 0l) break;
-                at = end < 0l ? -end : end;
+                {attempt} {{
+                    int64 end = readRow(text, at, c.layout, c.name, c.line, {permissive}, defaults, row);
+                    if (end == 0l) break;
+                    at = end < 0l ? -end : end;
+                    {catch_up}
+                    if (end < 0l) {{ {count} continue; }}
+                }}
                 {count}
-                if (end < 0l) continue;
                 submit({build}({arguments}), 0);
             }}
         }}

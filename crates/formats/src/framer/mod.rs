@@ -1,5 +1,7 @@
 //! Takes an input in pieces of any size, and gives it out in chunks of whole rows.
 
+mod settle;
+
 use crate::saved::{self, Loader, Saver};
 use crate::{Encoding, Format, Layout, cut, lines, read};
 use splume_value::text::Reader;
@@ -36,7 +38,7 @@ pub struct Chunk<'a> {
     pub bytes: &'a [u8],
     pub name: &'a str,
     pub layout: &'a Layout,
-    /// The number of its first line, from 1, and how many line ends it has. Binary formats have no lines.
+    /// The number of its first line, from 1, and how many line ends it has. Both are 0 in a binary format.
     pub line: u64,
     pub lines: u64,
     /// Whether it is its input's first.
@@ -54,13 +56,36 @@ pub enum Event<'a> {
     Notice(String),
     /// A row was dropped, for this reason.
     Bad(String),
+    /// The input cannot be read at all, for this reason.
+    Refused(String),
     /// Nothing more can be given out before more is put in.
     Hungry,
     End,
 }
 
+/// How an input comes in, which decides how much of it may be held back to guess its layout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arrival {
+    /// It is all there.
+    Whole,
+    /// Its next row may be long in coming.
+    Live,
+    /// It is one message of many, so nothing is guessed.
+    Messages,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Unread,
+    /// IBM's reader would refuse the sample.
+    Refused,
+    Settled,
+}
+
 pub struct Framer {
     reading: Rc<Reading>,
+    arrival: Arrival,
+    stage: Stage,
     name: String,
     layout: Layout,
     encoding: Encoding,
@@ -87,9 +112,11 @@ const VERSION: u8 = 1;
 const READ: usize = 128 << 10;
 
 impl Framer {
-    /// `name` stands for the input in messages.
+    /// A framer for live input, which `name` stands for in messages.
     pub fn new(reading: Rc<Reading>, name: String) -> Framer {
         Framer {
+            arrival: Arrival::Live,
+            stage: Stage::Unread,
             name,
             layout: reading.layout.clone(),
             encoding: reading.encoding.unwrap_or_default(),
@@ -98,7 +125,7 @@ impl Framer {
             start: 0,
             end: 0,
             barren: 0,
-            line: 1,
+            line: u64::from(!reading.layout.format.is_binary()),
             header_lines: reading.header_lines.unwrap_or(0),
             dropping: false,
             prefix_taken: false,
@@ -106,6 +133,10 @@ impl Framer {
             ended: false,
             reading,
         }
+    }
+
+    pub fn arriving(self, arrival: Arrival) -> Framer {
+        Framer { arrival, ..self }
     }
 
     fn room(&mut self, size: usize) -> &mut [u8] {
@@ -179,6 +210,11 @@ impl Framer {
 
     /// What comes next. Rows come in chunks of about `size` bytes, or fewer if that is all there is.
     pub fn next(&mut self, size: usize) -> Event<'_> {
+        while self.stage != Stage::Settled {
+            if let Some(event) = self.settle() {
+                return event;
+            }
+        }
         while self.header_lines > 0 || self.dropping {
             if !self.drop_row() {
                 return self.starved();
@@ -341,6 +377,7 @@ impl Framer {
         out.bytes(self.name.as_bytes()).bytes(&self.layout.to_bytes()).bytes(self.encoding.name().as_bytes());
         out.bytes(&self.undecoded).bytes(self.waiting()).number(self.line).number(self.header_lines);
         out.number(self.dropping).number(self.prefix_taken).number(self.begun).number(self.ended);
+        out.number(self.arrival as u8).number(self.stage as u8);
         out.0
     }
 
@@ -353,6 +390,9 @@ impl Framer {
         (framer.end, framer.line, framer.header_lines) = (framer.buffer.len(), saved.number()?, saved.number()?);
         (framer.dropping, framer.prefix_taken) = (saved.flag()?, saved.flag()?);
         (framer.begun, framer.ended) = (saved.flag()?, saved.flag()?);
+        let mut choice = || saved.number().map(|index| index.min(2) as usize);
+        framer.arrival = [Arrival::Whole, Arrival::Live, Arrival::Messages][choice()?];
+        framer.stage = [Stage::Unread, Stage::Refused, Stage::Settled][choice()?];
         Ok(framer)
     }
 }

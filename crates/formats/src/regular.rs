@@ -1,0 +1,82 @@
+//! Finds the fields of a chunk's regular rows, for generated code to convert.
+//!
+//! A row is regular if it is one line with enough fields, and each quoted field is closed with no escape in it.
+
+use crate::{Format, Layout};
+use splume_value::{List, scan};
+
+/// Where the fields of the regular rows start. Each row has `stride` entries: its fields' starts, then one byte past
+/// its last field's delimiter, and then the next line's start. Where those two always agree and each row is regular,
+/// they are left to the next row's first entry. The last entry is at or past the chunk's end.
+pub struct Starts {
+    pub starts: List<u32>,
+    pub stride: usize,
+}
+
+/// A chunk is only this long because of one long row, and its delimiters could take four times the room.
+const LONGEST: usize = 1 << 20;
+
+/// `line_ends` is their number in `text`, and `fields` that of the attributes to read.
+pub fn starts(layout: &Layout, text: &[u8], line_ends: usize, fields: usize) -> Starts {
+    let separator = layout.separator;
+    let none = || Starts { starts: [u32::MAX].into_iter().collect(), stride: 1 };
+    if let (Format::Line, (marker, None)) = (layout.format, layout.marker) {
+        return Starts { starts: scan::starts(text, [marker]), stride: 1 };
+    } else if layout.format != Format::Csv || text.len() > LONGEST || !layout.columns.is_empty() {
+        return none();
+    } else if !b",;\t|".contains(&separator)
+        && (separator.is_ascii_alphanumeric() || b" \"'\\#+-.:".contains(&separator))
+    {
+        // Such a separator may also be part of a value.
+        return none();
+    }
+    if text.ends_with(b"\n") && memchr::memchr3(b'"', b'\'', b'\r', text).is_none() {
+        let starts = scan::starts(text, [separator, b'\n']);
+        let ends_line = |row: &[u32]| text[row[fields - 1] as usize - 1] == b'\n';
+        if starts.len() == line_ends * fields + 2 && starts[1..starts.len() - 1].chunks_exact(fields).all(ends_line) {
+            return Starts { starts, stride: fields };
+        }
+    }
+    Starts { starts: line_by_line(layout, text, fields), stride: fields + 2 }
+}
+
+fn line_by_line(layout: &Layout, text: &[u8], fields: usize) -> List<u32> {
+    let all = scan::starts(text, [layout.separator, b'\n', b'\r', b'"', b'\'', b'\\']);
+    let byte_at = |at: u32| text.get(at as usize).copied().unwrap_or(b'\n');
+    let (mut found, mut line, mut field) = (Vec::with_capacity(all.len() + all.len() / 2), 0, 0);
+    let (mut quote, mut regular) = (0, true);
+    found.push(0);
+    for after in all[1..].iter().copied() {
+        match byte_at(after - 1) {
+            // This is the second half of a CRLF.
+            b'\n' if after == field => {}
+            end @ (b'\n' | b'\r') => {
+                field = after + u32::from(end == b'\r' && byte_at(after) == b'\n');
+                found.push(after);
+                let count = found.len() - line - 1;
+                if regular && quote == 0 && (count == fields || (count > fields && layout.extra_fields)) {
+                    found.truncate(line + fields + 1);
+                    found.push(field);
+                    line = found.len();
+                }
+                found.truncate(line);
+                found.push(field);
+                (quote, regular) = (0, true);
+            }
+            byte if quote != 0 && byte == quote => {
+                regular &= [layout.separator, b'\n', b'\r'].contains(&byte_at(after));
+                quote = 0;
+            }
+            byte if quote != 0 => regular &= byte != b'\\',
+            byte if byte == layout.separator => {
+                found.push(after);
+                field = after;
+            }
+            byte @ (b'"' | b'\'') if after == field + 1 => quote = byte,
+            _ => {}
+        }
+    }
+    found.truncate(line);
+    found.push(u32::MAX);
+    List::from(&found[..])
+}
