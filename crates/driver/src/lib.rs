@@ -2,6 +2,7 @@
 
 mod check;
 mod explain;
+pub mod processes;
 mod project;
 mod state;
 
@@ -58,6 +59,7 @@ pub struct RunSettings {
 /// A compiled program.
 pub struct Job {
     job: Arc<splume_engine::Job>,
+    peers: Option<Arc<splume_engine::peers::Peers>>,
     workers: usize,
 }
 
@@ -109,7 +111,7 @@ pub fn compile(request: &Request) -> Outcome<Job> {
     compilation(request, |compilation| {
         let (plan, workers) = compilation.plan(false)?;
         let code = compilation.generate_all(&plan, workers)?;
-        Some(Job { job: Arc::new(splume_engine::Job { plan, code }), workers })
+        Some(Job { job: Arc::new(splume_engine::Job { plan, code }), peers: None, workers })
     })
 }
 
@@ -207,16 +209,32 @@ impl Job {
         control: Arc<Control>,
         report: impl Fn(Diagnostic) + Send + Sync + 'static,
     ) -> Result<(), RunError> {
-        let recovery = match &settings.state {
-            None => None,
-            Some(state) => match self.recovery(state.acquire()?, state, &report)? {
-                None => return Ok(()),
-                recovery => recovery,
-            },
-        };
-        let memory_budget = settings.memory_budget.unwrap_or_else(splume_engine::default_budget);
-        let (workers, report) = (self.workers, Arc::new(report));
-        let options = splume_engine::Options { workers, control, recovery, memory_budget, leak_state: true, report };
-        splume_engine::run(self.job, options).map_err(RunError::Failed)
+        let report: state::Report = Arc::new(report);
+        let Some(state) = &settings.state else { return self.execute(settings, None, control, report) };
+        let store = state.open(report.clone())?;
+        let ended = self.resume(&store, state, &*report).and_then(|recovery| match recovery {
+            None => Ok(()),
+            recovery => self.execute(settings, recovery, control, report),
+        });
+        // A process that is lost may yet be alive.
+        if self.peers.as_ref().is_none_or(|peers| peers.lost().is_none()) {
+            store.release();
+        }
+        ended
+    }
+
+    fn execute(
+        &self,
+        settings: &RunSettings,
+        recovery: Option<splume_engine::checkpoint::Recovery>,
+        control: Arc<Control>,
+        report: state::Report,
+    ) -> Result<(), RunError> {
+        let (workers, peers) = (self.workers, self.peers.clone());
+        let processes = peers.as_ref().map_or(1, |peers| peers.count() as u64);
+        let memory_budget = settings.memory_budget.unwrap_or_else(|| splume_engine::default_budget() / processes);
+        let options =
+            splume_engine::Options { workers, peers, control, recovery, memory_budget, leak_state: true, report };
+        splume_engine::run(self.job.clone(), options).map_err(RunError::Failed)
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::Job;
 use serde_json::json;
-use splume_engine::checkpoint::{self, History, Recovery, Restored};
+use splume_engine::checkpoint::{self, History, Notice, Recovery, Restored, Store};
 use splume_syntax::{Diagnostic, Span};
 use splume_value::Fault;
 use std::sync::Arc;
@@ -32,29 +32,58 @@ fn error(message: String) -> Diagnostic {
     Diagnostic::error(Span::NONE, message)
 }
 
+/// Takes warnings, on any thread.
+pub(crate) type Report = Arc<dyn Fn(Diagnostic) + Send + Sync>;
+
 impl StateSettings {
-    /// Becomes the state's owner, for as long as the store lives.
-    pub(crate) fn acquire(&self) -> Result<Arc<dyn checkpoint::Store>, RunError> {
-        let store =
-            checkpoint::open(&self.place).map_err(|message| RunError::Refused(error(message).help("name a folder")))?;
-        match store.acquire() {
-            Ok(true) => Ok(store),
-            Ok(false) => Err(RunError::Refused(
-                error(format!("another run is using the state in {}", store.describe("")))
-                    .help("stop that run, or name another `--state`"),
-            )),
-            Err(cause) => {
-                Err(RunError::Failed(error(Fault::io("open the state in", store.describe(""), &cause).message)))
+    pub(crate) fn open(&self, report: Report) -> Result<Arc<dyn Store>, RunError> {
+        let watcher = move |notice| match notice {
+            Notice::Delayed(cause) => report(Diagnostic::warning(Span::NONE, cause)),
+            // Even a clean stop would flush sinks, into what is now another run's output.
+            Notice::Deposed(cause) => {
+                report(error(cause));
+                signal_hook::low_level::exit(3);
             }
-        }
+        };
+        checkpoint::open(&self.place, Arc::new(watcher)).map_err(|message| RunError::Refused(error(message)))
     }
 }
 
 impl Job {
-    /// What to start from and where to save, or `None` if the job has already finished.
-    pub(crate) fn recovery(
+    /// What to start from and where to save, or `None` if this process has nothing to run.
+    ///
+    /// Process 0 becomes the state's owner and judges it. The others then read what it has read.
+    pub(crate) fn resume(
         &self,
-        store: Arc<dyn checkpoint::Store>,
+        store: &Arc<dyn Store>,
+        settings: &StateSettings,
+        report: &dyn Fn(Diagnostic),
+    ) -> Result<Option<Recovery>, RunError> {
+        let cannot_open =
+            |cause| RunError::Failed(error(Fault::io("open the state in", store.describe(""), &cause).message));
+        if let Some(peers) = self.peers.as_ref().filter(|peers| peers.index > 0) {
+            return match peers.share(false).map_err(|loss| RunError::Failed(error(loss)))? {
+                true => {
+                    store.attend().map_err(cannot_open).and_then(|()| self.recovery(store.clone(), settings, &drop))
+                }
+                false => Ok(None),
+            };
+        }
+        let recovery = store.acquire().map_err(cannot_open).and_then(|is_owner| match is_owner {
+            true => self.recovery(store.clone(), settings, report),
+            false => Err(RunError::Refused(
+                error(format!("another run is using the state in {}", store.describe("")))
+                    .help("stop that run, or name another `--state`"),
+            )),
+        });
+        let told = self.peers.as_ref().map(|peers| peers.share(matches!(recovery, Ok(Some(_)))));
+        told.transpose().map_err(|loss| RunError::Failed(error(loss))).and(recovery)
+    }
+
+    /// It is `None` if the job has already finished.
+    fn recovery(
+        &self,
+        store: Arc<dyn Store>,
         settings: &StateSettings,
         report: &dyn Fn(Diagnostic),
     ) -> Result<Option<Recovery>, RunError> {
@@ -89,7 +118,8 @@ impl Job {
 
 /// The checkpoints at a place as JSON: a list of all, and the contents of one, by default the newest sound one.
 pub fn describe_state(place: &str, wanted: Option<u64>) -> Result<String, Diagnostic> {
-    let (history, newest) = checkpoint::open(place).and_then(|store| History::open(store, drop)).map_err(error)?;
+    let (history, newest) =
+        checkpoint::open(place, Arc::new(drop)).and_then(|store| History::open(store, drop)).map_err(error)?;
     let (mut listed, mut shown) = (Vec::new(), None);
     let wanted = wanted.or(newest.map(|newest| newest.id));
     for id in history.ids().map_err(error)? {

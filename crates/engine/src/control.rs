@@ -8,6 +8,8 @@ use std::thread::Thread;
 pub struct Control {
     pub metrics: splume_value::metrics::Registry,
     stopping: AtomicBool,
+    /// Set once a checkpoint holds work of this run, and not just what it started from.
+    saved: AtomicBool,
     workers: Mutex<Vec<Thread>>,
     counts: [AtomicU64; 3],
 }
@@ -32,9 +34,22 @@ impl Control {
         self.stopping.load(Relaxed)
     }
 
+    pub fn has_saved(&self) -> bool {
+        self.saved.load(Relaxed)
+    }
+
     pub fn progress(&self) -> Progress {
         let [rows, bytes, total_bytes] = self.counts.each_ref().map(|count| count.load(Relaxed));
         Progress { rows, bytes, total_bytes }
+    }
+
+    /// For a job whose workers are in other processes: the rows, the bytes and the total of bytes.
+    pub fn set_counts(&self, counts: [u64; 3]) {
+        self.counts.iter().zip(counts).for_each(|(count, value)| count.store(value, Relaxed));
+    }
+
+    pub(crate) fn note_saved(&self) {
+        self.saved.store(true, Relaxed);
     }
 
     pub(crate) fn count(&self, more: [u64; 3]) {

@@ -7,9 +7,12 @@ mod batch;
 pub mod checkpoint;
 mod control;
 mod demand;
+mod launch;
 mod layout;
 mod memory;
 mod message;
+pub mod peers;
+mod placement;
 mod task;
 mod transport;
 mod watch;
@@ -34,6 +37,8 @@ pub struct Job {
 pub struct Options {
     /// As many as the plan was made for.
     pub workers: usize,
+    /// The other processes, if the workers are shared out among several.
+    pub peers: Option<Arc<peers::Peers>>,
     pub control: Arc<Control>,
     pub recovery: Option<checkpoint::Recovery>,
     /// The bytes that this process may have in memory.
@@ -46,10 +51,14 @@ pub struct Options {
 
 /// Runs a job until it ends, is stopped or fails. What it had produced is written out in each case.
 pub fn run(job: Arc<Job>, options: Options) -> Result<(), Diagnostic> {
-    let layout = Arc::new(layout::Layout::of(&job.plan, options.workers));
+    let peers = options.peers.clone();
+    let layout = Arc::new(layout::Layout::of(&job.plan, options.workers, peers.as_ref().map_or(1, |it| it.count())));
+    if let Some(peers) = &peers {
+        peers.agree(&job, &layout, options.recovery.as_ref()).map_err(|error| Diagnostic::error(Span::NONE, error))?;
+    }
     let shared = job.clone();
     let failure =
-        transport::execute(layout.workers, move |transport| worker::run(&shared, &layout, &options, transport));
+        launch::execute(layout.workers, peers, move |transport| worker::run(&shared, &layout, &options, transport));
     let flushed = splume_value::functions::flush_files().map_err(|fault| Diagnostic::error(Span::NONE, fault.message));
     failure.map_or(flushed, |failure| Err(job.describe(&failure)))
 }

@@ -3,10 +3,12 @@
 //! A worker holds a capability while it has work, or a timer that may bring some, and a message carries one. So the
 //! frontier passes exactly when nothing can happen any more, anywhere, cycles included. That ends a phase.
 
-use crate::message::{Failure, Message};
+use crate::message::Message;
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use timely::dataflow::channels::pact::Exchange;
 use timely::dataflow::operators::generic::Operator;
@@ -23,6 +25,8 @@ pub(crate) struct Transport<'w> {
     worker: &'w mut Worker,
     post: Rc<RefCell<Post>>,
     activator: Activator,
+    /// Set when a worker has panicked or a peer is lost, after which no phase can end.
+    abandoned: Arc<AtomicBool>,
 }
 
 #[derive(Default)]
@@ -36,24 +40,8 @@ struct Post {
     frontier: u64,
 }
 
-/// Runs `body` on each worker, and gives the first's failure. One worker needs no thread.
-pub(crate) fn execute(
-    workers: usize,
-    body: impl Fn(Transport) -> Option<Failure> + Send + Sync + 'static,
-) -> Option<Failure> {
-    let run = move |worker: &mut Worker| body(Transport::new(worker));
-    if workers == 1 {
-        return timely::execute_directly(run);
-    }
-    let results = timely::execute(timely::Config::process(workers), run)
-        .map_or_else(|error| vec![Err(error)], |guards| guards.join());
-    results
-        .into_iter()
-        .find_map(|result| result.unwrap_or_else(|error| Some(Failure::of_job(format!("a worker failed: {error}")))))
-}
-
 impl<'w> Transport<'w> {
-    fn new(worker: &'w mut Worker) -> Self {
+    pub(crate) fn new(worker: &'w mut Worker, abandoned: Arc<AtomicBool>) -> Self {
         let (post, mut activator) = (Rc::new(RefCell::new(Post::default())), None);
         worker.dataflow::<u64, _, _>(|scope| {
             let (handle, returning) = scope.feedback::<Vec<Envelope>>(1);
@@ -81,7 +69,7 @@ impl<'w> Transport<'w> {
             );
             sent.connect_loop(handle);
         });
-        Transport { worker, post, activator: activator.expect("the operator was built") }
+        Transport { worker, post, abandoned, activator: activator.expect("the operator was built") }
     }
 
     pub(crate) fn index(&self) -> usize {
@@ -103,7 +91,12 @@ impl<'w> Transport<'w> {
     }
 
     /// Moves messages, waiting up to `timeout` for any. With `rest`, this worker has nothing to do until one comes.
+    ///
+    /// If the job was abandoned this unwinds, since a worker that went on would take the job for finished.
     pub(crate) fn step(&mut self, rest: bool, timeout: Option<Duration>) {
+        if self.abandoned.load(Relaxed) {
+            std::panic::resume_unwind(Box::new("the job was abandoned"));
+        }
         let mut post = self.post.borrow_mut();
         if rest && post.outgoing.is_empty() && post.incoming.is_empty() && post.working.take().is_some() {
             self.activator.activate();

@@ -238,6 +238,8 @@ impl Worker<'_> {
                 self.coordinator.iter_mut().for_each(|coordinator| coordinator.committed(checkpoint, &self.shared));
                 if !self.shared.may_start.replace(true) {
                     self.wake_all();
+                } else {
+                    self.shared.options.control.note_saved();
                 }
             }
         }

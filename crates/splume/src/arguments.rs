@@ -52,7 +52,7 @@ pub enum Command {
 pub struct Run {
     #[command(flatten)]
     pub program: Program,
-    /// Take checkpoints in this folder, and resume from them
+    /// Take checkpoints in this folder or at s3://BUCKET/PREFIX, and resume from them
     #[arg(long, value_name = "DIR")]
     pub state: Option<String>,
     /// The time between checkpoints, such as 100ms or 1m [default: the program's own period, or 10s]
@@ -67,6 +67,8 @@ pub struct Run {
     /// Print the operators' metrics to standard error at the end
     #[arg(long)]
     pub metrics: bool,
+    #[command(flatten)]
+    pub cluster: crate::processes::Flags,
 }
 
 #[derive(Args)]

@@ -1,6 +1,7 @@
 //! The command line. It knows how nothing works.
 
 mod arguments;
+mod processes;
 mod progress;
 mod run;
 mod terminal;
@@ -24,6 +25,7 @@ enum Status {
 fn main() -> ExitCode {
     let done = |accepted: Option<()>| accepted.map_or(Status::Refused, |()| Status::Success);
     let status = match Arguments::parse().command {
+        Command::Run(run) if run.cluster.processes.is_some() => processes::run(run),
         Command::Run(run) => run::run(run),
         Command::State { place, checkpoint } => match splume_driver::describe_state(&place, checkpoint) {
             Ok(json) => (terminal::print(&json), Status::Success).1,

@@ -10,11 +10,16 @@ use std::time::Duration;
 /// How long a job has to end after it is asked to. Only a write to a reader that has stopped takes so long.
 const PATIENCE: Duration = Duration::from_secs(4);
 
-pub fn run(arguments: arguments::Run) -> Status {
+/// What to compile, and how to run it.
+pub fn interpret(arguments: arguments::Run) -> (Request, RunSettings) {
     let (interval, allow_drop) = (arguments.checkpoint_every, arguments.allow_drop);
     let state = arguments.state.map(|place| StateSettings { place, interval, allow_drop });
     let request = Request { has_state: state.is_some(), ..arguments.program.into() };
-    let settings = RunSettings { state, memory_budget: arguments.memory };
+    (request, RunSettings { state, memory_budget: arguments.memory })
+}
+
+pub fn run(arguments: arguments::Run) -> Status {
+    let (metrics, (request, settings)) = (arguments.metrics, interpret(arguments));
     let Some((job, sources)) = terminal::accept(splume_driver::compile(&request)) else {
         return Status::Refused;
     };
@@ -23,7 +28,7 @@ pub fn run(arguments: arguments::Run) -> Status {
     let (line, for_warnings) = (progress::Line::start(control.clone()), sources.clone());
     let ended = job.run(&settings, control.clone(), move |warning| terminal::show(&warning, &for_warnings));
     drop(line);
-    if arguments.metrics {
+    if metrics {
         show_metrics(&control);
     }
     let (error, status) = match ended {
@@ -35,13 +40,13 @@ pub fn run(arguments: arguments::Run) -> Status {
     status
 }
 
-fn show_metrics(control: &Control) {
+pub fn show_metrics(control: &Control) {
     let lines = control.metrics.all().into_iter().map(|it| format!("{} {} {}\n", it.operator, it.name, it.value()));
     _ = std::io::stderr().write_all(lines.collect::<String>().as_bytes());
 }
 
 /// The first Ctrl-C ends the job cleanly. A second ends the process at once.
-fn stop_on_signal(control: Arc<Control>) {
+pub fn stop_on_signal(control: Arc<Control>) {
     let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM]) else { return };
     std::thread::spawn(move || {
         let mut received = signals.forever();

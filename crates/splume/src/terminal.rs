@@ -7,10 +7,16 @@ use std::io::{IsTerminal, Write, stderr, stdout};
 pub const CLEAR_LINE: &str = "\r\x1b[K";
 
 pub fn show(diagnostic: &Diagnostic, sources: &Sources) {
-    let on_terminal = stderr().is_terminal();
-    let text =
-        diagnostic.render(sources, on_terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()));
-    _ = write!(stderr().lock(), "{}{text}", if on_terminal { CLEAR_LINE } else { "" });
+    show_rendered(&render(diagnostic, sources));
+}
+
+pub fn render(diagnostic: &Diagnostic, sources: &Sources) -> String {
+    let colour = stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    diagnostic.render(sources, colour)
+}
+
+pub fn show_rendered(text: &str) {
+    _ = write!(stderr().lock(), "{}{text}", if stderr().is_terminal() { CLEAR_LINE } else { "" });
 }
 
 /// Shows what the compiler had to say, and gives its result if it has one.

@@ -21,8 +21,13 @@ struct Variant {
     only: Option<&'static [&'static str]>,
 }
 
-const VARIANTS: &[Variant] =
-    &[Variant { flag: "--workers", value: "1", only: None }, Variant { flag: "--workers", value: "3", only: None }];
+const VARIANTS: &[Variant] = &[
+    Variant { flag: "--workers", value: "1", only: None },
+    Variant { flag: "--workers", value: "2", only: Some(ENGINE_GROUPS) },
+    Variant { flag: "--workers", value: "3", only: None },
+    Variant { flag: "--processes", value: "2", only: Some(ENGINE_GROUPS) },
+];
+const ENGINE_GROUPS: &[&str] = &["spl-core", "parallel"];
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]

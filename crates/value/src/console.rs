@@ -7,6 +7,9 @@ use std::sync::{Mutex, PoisonError};
 
 static BUFFER: Mutex<Vec<u8>> = Mutex::new(Vec::new());
 static PRINTED: AtomicBool = AtomicBool::new(false);
+static SHARED: AtomicBool = AtomicBool::new(false);
+/// The most that one write to a pipe keeps in one piece.
+const ATOMIC: usize = if cfg!(target_os = "linux") { 4096 } else { 512 };
 const FULL: usize = 1 << 15;
 
 pub fn write(cx: &Context, bytes: &[u8]) -> Result<(), Fault> {
@@ -24,13 +27,32 @@ pub fn has_printed() -> bool {
     PRINTED.load(Relaxed)
 }
 
+/// Records that another process of the job has written to standard output.
+pub fn note_printed() {
+    PRINTED.store(true, Relaxed);
+}
+
+/// Says that other processes write to standard output too, so lines must be written in a way that keeps them whole.
+pub fn share() {
+    SHARED.store(true, Relaxed);
+}
+
+fn write_lines(out: &mut impl Write, mut text: &[u8]) -> io::Result<()> {
+    while SHARED.load(Relaxed) && text.len() > ATOMIC {
+        let Some(last) = memchr::memrchr(b'\n', &text[..ATOMIC]).or_else(|| memchr::memchr(b'\n', text)) else { break };
+        out.write_all(&text[..=last])?;
+        text = &text[last + 1..];
+    }
+    out.write_all(text)
+}
+
 fn drain(buffer: &mut Vec<u8>) -> io::Result<()> {
     if buffer.is_empty() {
         return Ok(());
     }
     PRINTED.store(true, Relaxed);
     let mut out = io::stdout().lock();
-    let written = out.write_all(buffer).and_then(|()| out.flush());
+    let written = write_lines(&mut out, buffer).and_then(|()| out.flush());
     buffer.clear();
     written
 }

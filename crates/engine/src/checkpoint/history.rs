@@ -18,7 +18,7 @@ pub struct History {
     /// The highest id that has been used.
     pub(crate) last: u64,
     /// The newest checkpoint that is known to be sound.
-    sound: Option<u64>,
+    pub(crate) sound: Option<u64>,
 }
 
 fn name(id: u64) -> String {

@@ -10,6 +10,7 @@ mod history;
 mod json;
 mod restore;
 mod rows;
+mod s3;
 mod schema;
 mod store;
 
@@ -20,7 +21,7 @@ pub use history::History;
 pub use restore::Restored;
 pub(crate) use rows::{from_row, to_row};
 pub(crate) use schema::Schema;
-pub use store::{Store, open};
+pub use store::{Notice, Store, Watcher, open};
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -4,13 +4,37 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+/// The file that the other processes of a folder's owner hold a shared lock on.
+const ATTENDANCE: &str = "processes";
+/// The processes of a run that was killed take a moment to die.
+const DYING: Duration = Duration::from_secs(1);
+
+/// What a store may have to say between calls, on any thread.
+pub enum Notice {
+    /// It cannot be reached for now.
+    Delayed(String),
+    /// Another run owns it now, so this one must write no more output.
+    Deposed(String),
+}
+
+pub type Watcher = Arc<dyn Fn(Notice) + Send + Sync>;
 
 pub trait Store: Send + Sync {
     /// An object's place as a person would look for it. The empty name stands for the store.
     fn describe(&self, name: &str) -> String;
 
-    /// Makes the store if it is missing, and becomes its owner until this is dropped. False if another run is that.
+    /// Makes the store if it is missing, and becomes its owner. False if another run is that.
     fn acquire(&self) -> io::Result<bool>;
+
+    /// For the other processes of the owner's job: keeps a new owner out while this one lives, if the store can.
+    fn attend(&self) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Gives up ownership, where the end of the process would not do so at once.
+    fn release(&self) {}
 
     fn list(&self) -> io::Result<Vec<String>>;
 
@@ -24,10 +48,13 @@ pub trait Store: Send + Sync {
 }
 
 /// The store that `--state` names.
-pub fn open(place: &str) -> Result<Arc<dyn Store>, String> {
+pub fn open(place: &str, watcher: Watcher) -> Result<Arc<dyn Store>, String> {
     match place.split_once("://") {
         None => Ok(Arc::new(Folder { path: place.into(), lock: OnceLock::new() })),
-        Some((scheme, _)) => Err(format!("state cannot be kept at a `{scheme}://` address")),
+        Some(("s3", address)) => Ok(Arc::new(super::s3::S3::new(address, watcher)?)),
+        Some((scheme, _)) => {
+            Err(format!("state cannot be kept at a `{scheme}://` address; name a folder or s3://BUCKET/PREFIX"))
+        }
     }
 }
 
@@ -35,6 +62,18 @@ struct Folder {
     path: PathBuf,
     /// The system releases it when the process ends, however that happens.
     lock: OnceLock<File>,
+}
+
+fn lock_soon(file: &File) -> io::Result<bool> {
+    let start = Instant::now();
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(true),
+            Err(TryLockError::WouldBlock) if start.elapsed() < DYING => std::thread::sleep(DYING / 100),
+            Err(TryLockError::WouldBlock) => return Ok(false),
+            Err(TryLockError::Error(error)) => return Err(error),
+        }
+    }
 }
 
 impl Store for Folder {
@@ -46,11 +85,13 @@ impl Store for Folder {
         fs::create_dir_all(&self.path)?;
         // The folder itself is locked, so that no file's loss can let a second owner in.
         let folder = File::open(&self.path)?;
-        match folder.try_lock() {
-            Ok(()) => Ok(self.lock.set(folder).is_ok()),
-            Err(TryLockError::WouldBlock) => Ok(false),
-            Err(TryLockError::Error(error)) => Err(error),
-        }
+        let is_deserted = || File::open(self.path.join(ATTENDANCE)).map_or(Ok(true), |file| lock_soon(&file));
+        Ok(lock_soon(&folder)? && is_deserted()? && self.lock.set(folder).is_ok())
+    }
+
+    fn attend(&self) -> io::Result<()> {
+        let file = File::options().read(true).append(true).create(true).open(self.path.join(ATTENDANCE))?;
+        file.lock_shared().map(|()| _ = self.lock.set(file))
     }
 
     fn list(&self) -> io::Result<Vec<String>> {

@@ -1,0 +1,73 @@
+//! The S3 operations that take several requests: uploads in parts, and listings in pages.
+
+use super::http::{Bucket, Reply, Request};
+use std::io::{self, ErrorKind};
+
+/// A failed request repeats no more than this. S3 wants at least 5 MiB in each part but the last.
+const PART: usize = 8 << 20;
+const MOST_PARTS: usize = 10_000;
+
+impl Bucket {
+    pub(super) fn get(&self, key: &str) -> io::Result<Reply> {
+        self.send(Request { method: "GET", key, ..Request::default() })
+    }
+
+    pub(super) fn delete(&self, key: &str) -> io::Result<()> {
+        self.send(Request { method: "DELETE", key, ..Request::default() }).map(drop)
+    }
+
+    /// The key must be new, so that an object found there can only be this one.
+    pub(super) fn put(&self, key: &str, body: &[u8]) -> io::Result<()> {
+        if body.len() <= PART {
+            return self.send(Request { method: "PUT", key, body, ..Request::default() }).map(drop);
+        }
+        let begun = self.send(Request { method: "POST", key, query: &[("uploads", "")], ..Request::default() })?;
+        let upload = begun.fields("UploadId").pop().ok_or(io::Error::other("the server began no upload"))?;
+        self.put_parts(key, &upload, body).inspect_err(|_| self.abort(key, &upload))
+    }
+
+    fn put_parts(&self, key: &str, upload: &str, whole: &[u8]) -> io::Result<()> {
+        let mut parts = String::new();
+        for (body, number) in whole.chunks(PART.max(whole.len().div_ceil(MOST_PARTS))).zip(1..) {
+            let query = &[("partNumber", &*number.to_string()), ("uploadId", upload)];
+            let tag = self.send(Request { method: "PUT", key, query, body, header: None })?.tag;
+            let tag = quick_xml::escape::escape(&tag);
+            parts += &format!("<Part><PartNumber>{number}</PartNumber><ETag>{tag}</ETag></Part>");
+        }
+        let list = format!("<CompleteMultipartUpload>{parts}</CompleteMultipartUpload>");
+        let (query, header) = (&[("uploadId", upload)], Some(("content-type", "application/xml")));
+        match self.send(Request { method: "POST", key, query, header, body: list.as_bytes() }) {
+            // The upload is gone if an earlier attempt completed it, and its reply was lost.
+            Err(error) if error.kind() == ErrorKind::NotFound && self.keys(key)?.iter().any(|it| it == key) => Ok(()),
+            completed => completed.map(drop),
+        }
+    }
+
+    pub(super) fn abort(&self, key: &str, upload: &str) {
+        _ = self.send(Request { method: "DELETE", key, query: &[("uploadId", upload)], ..Request::default() });
+    }
+
+    /// The keys that start with a prefix and have no slash after it.
+    pub(super) fn keys(&self, prefix: &str) -> io::Result<Vec<String>> {
+        let (mut keys, mut token) = (Vec::new(), None);
+        loop {
+            let mut query = vec![("list-type", "2"), ("prefix", prefix), ("delimiter", "/")];
+            query.extend(token.as_deref().map(|token| ("continuation-token", token)));
+            let page = self.send(Request { method: "GET", query: &query, ..Request::default() })?;
+            keys.extend(page.fields("Key"));
+            let next = page.fields("NextContinuationToken").pop();
+            match page.fields("IsTruncated").pop().as_deref() {
+                Some("false") => return Ok(keys),
+                Some("true") if next.is_some() && next != token => token = next,
+                _ => return Err(io::Error::other("the server's listing is not in the form of S3")),
+            }
+        }
+    }
+
+    /// The first page of uploads that were begun and not ended, each a key and an id.
+    pub(super) fn uploads(&self, prefix: &str) -> io::Result<Vec<(String, String)>> {
+        let query = &[("uploads", ""), ("prefix", prefix)];
+        let page = self.send(Request { method: "GET", query, ..Request::default() })?;
+        Ok(page.fields("Key").into_iter().zip(page.fields("UploadId")).collect())
+    }
+}
