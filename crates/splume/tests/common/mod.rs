@@ -2,6 +2,9 @@
 
 #![allow(dead_code, reason = "each test file uses a part of this module")]
 
+pub mod crash;
+pub mod random;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{Read, Write};
