@@ -136,17 +136,22 @@ impl Body<'_, '_> {
         }
         let holders: Vec<_> =
             self.ports.iter().filter(|port| port.tuple.ty.attribute(name).is_some()).cloned().collect();
-        let (problem, example) = match &holders[..] {
-            [] if defaults => return Ok(Expr::default_of(wanted.ty)),
-            [] => ("no input has one to copy".into(), "...".into()),
-            [port] => {
+        // Of several inputs that have it, IBM takes the first whose type fits.
+        let fits = |ty: Type| ty == wanted.ty || *wanted.ty.kind() == splume_types::Kind::Optional(ty);
+        let (problem, example) = match holders
+            .iter()
+            .find(|port| port.tuple.ty.attribute(name).is_some_and(|(_, ty)| fits(ty)))
+            .or(holders.first())
+        {
+            None if defaults => return Ok(Expr::default_of(wanted.ty)),
+            None => ("no input has one to copy".to_owned(), "...".to_owned()),
+            Some(port) => {
                 let value = self.attribute_of(port, name, span)?;
                 match self.promoted(&value, wanted.ty) {
                     Some(value) => return Ok(value),
                     None => (format!("the input's is {}", value.ty.with_article()), format!("({}){name}", wanted.ty)),
                 }
             }
-            [first, ..] => ("several inputs have one".into(), format!("{}.{name}", first.names[0])),
         };
         let error =
             Diagnostic::error(span, format!("the attribute `{name}` of `{stream}` is not assigned, and {problem}"));
