@@ -13,6 +13,8 @@ pub struct Placement {
     pub exlocated: Vec<(String, Span)>,
     /// Set if the operator shares its region with no other.
     pub isolated: Option<Span>,
+    /// Whether each consumer heads a region, so that a queue lies before it. Unlike isolation, this allows colocation.
+    pub queues_outputs: bool,
 }
 
 /// One `@parallel` annotation.

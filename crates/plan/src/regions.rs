@@ -56,6 +56,13 @@ impl Layout {
             Some(("a parallel region starts or ends here", false))
         } else if node.inputs.iter().any(|input| input.queue.is_some()) {
             Some(("it has a threaded port", true))
+        } else if node
+            .inputs
+            .iter()
+            .flat_map(|it| &it.streams)
+            .any(|it| program.nodes[it.node].placement.queues_outputs)
+        {
+            Some(("its producer queues what it sends", true))
         } else if others().next().is_some_and(|first| first.placement.isolated.or(node.placement.isolated).is_some()) {
             Some(("it or its producer is isolated", true))
         } else if !node.placement.exlocated.is_empty() && others().any(excludes) {

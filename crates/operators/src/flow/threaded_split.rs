@@ -21,8 +21,7 @@ pub(super) const THREADED_SPLIT: Operator = Operator {
 fn expand(this: &mut Invocation) -> Checked<()> {
     let ports = this.outputs().len();
     (0..ports).try_for_each(|port| this.passes(0, port))?;
-    // The consumers of an isolated operator each head a region, and the links to those are the queues.
-    this.node().placement.isolated = Some(this.span());
+    this.node().placement.queues_outputs = true;
     this.expand(&format!(
         "state mutable int32 turn = 0;
 
