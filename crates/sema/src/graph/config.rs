@@ -8,9 +8,9 @@ use splume_syntax::{Diagnostic, ast};
 use splume_types::Type;
 
 #[rustfmt::skip]
-const KEYS: [&str; 12] = [
+const KEYS: [&str; 14] = [
     "placement", "hostPool", "defaultPoolSize", "threadedPort", "restartable", "relocatable", "checkpoint", "logLevel",
-    "tracing", "wrapper", "streamViewability", "applicationScope",
+    "tracing", "wrapper", "streamViewability", "applicationScope", "inputTransport", "outputTransport",
 ];
 
 const DEFAULT_QUEUE_SIZE: i64 = 100;
@@ -44,6 +44,9 @@ impl Checker<'_> {
             "placement" => return self.placement(value, subject, directives),
             "threadedPort" => return self.threaded_port(value, subject, directives),
             "hostPool" | "defaultPoolSize" => no_effect("placement on hosts", "the job runs on this machine"),
+            "inputTransport" | "outputTransport" => {
+                no_effect("a choice of transport", "splume chooses how tuples travel")
+            }
             "wrapper" => no_effect("`config wrapper`", "run splume itself under the wrapper"),
             "applicationScope" | "streamViewability" => {
                 no_effect(&format!("`config {name}`"), "a job that runs alone shares no stream")
