@@ -1,5 +1,6 @@
 //! The functions that the checker answers by itself, as messages and the reference page show them.
 
+use splume_syntax::{Diagnostic, ast};
 use splume_value::functions::REFUSED;
 
 /// It belongs to `spl.utility`. The signature is for people, since some take what is not a value.
@@ -67,4 +68,11 @@ pub const INTRINSICS: &[Intrinsic] = &[
 pub(crate) fn is_known(namespace: &str, name: &str) -> bool {
     (namespace == "spl.utility" && INTRINSICS.iter().any(|intrinsic| intrinsic.name() == name))
         || REFUSED.iter().any(|refused| refused.namespace == namespace && refused.names.contains(&name))
+}
+
+/// The error for a path that names one of IBM's functions that splume does not have.
+pub(crate) fn refusal(path: &ast::Path) -> Option<Diagnostic> {
+    let in_sight = |namespace| path.namespace.as_deref().is_none_or(|written| written == namespace);
+    let refused = REFUSED.iter().find(|it| in_sight(it.namespace) && it.names.contains(&&*path.name))?;
+    Some(Diagnostic::error(path.span, format!("`{}` is not supported", path.name)).help(refused.help))
 }

@@ -75,18 +75,24 @@ impl Checker<'_> {
         })
     }
 
-    /// Says why a path means nothing, if the reason is foreign code or a missing toolkit. `plain` gives no reason.
-    pub(crate) fn absence(&self, file: &File, path: &ast::Path, plain: &Diagnostic) -> Option<Diagnostic> {
-        let mut homes = homes(file, path);
+    /// The refusal of a path that names foreign code.
+    pub(crate) fn foreign(&self, file: &File, path: &ast::Path) -> Option<Diagnostic> {
+        let homes = homes(file, path);
         let is_in_sight = |it: &&Foreign| {
             homes.contains(&&*it.namespace) || path.namespace.is_none() && it.namespace == file.namespace
         };
-        if let Some(it) = self.settings.surroundings.foreign.iter().filter(is_in_sight).find(|it| it.name == path.name)
-        {
-            let error = Diagnostic::error(path.span, format!("`{}` is {}, which splume cannot run", it.name, it.what));
-            let help = format!("{}\nit is declared in {}", it.remedy, it.declared_in.display());
-            return Some(self.world.absences.once(error.help(help)));
+        let it = self.settings.surroundings.foreign.iter().filter(is_in_sight).find(|it| it.name == path.name)?;
+        let error = Diagnostic::error(path.span, format!("`{}` is {}, which splume cannot run", it.name, it.what));
+        let help = format!("{}\nit is declared in {}", it.remedy, it.declared_in.display());
+        Some(self.world.absences.once(error.help(help)))
+    }
+
+    /// Says why a path means nothing, if the reason is foreign code or a missing toolkit. `plain` gives no reason.
+    pub(crate) fn absence(&self, file: &File, path: &ast::Path, plain: &Diagnostic) -> Option<Diagnostic> {
+        if let Some(refusal) = self.foreign(file, path) {
+            return Some(refusal);
         }
+        let mut homes = homes(file, path);
         homes.retain(|namespace| !self.has_namespace(namespace));
         let help = match (&homes[..], &path.namespace) {
             ([], _) => return None,

@@ -3,16 +3,12 @@
 //! The checker passes over whatever depends on a mistake, and over composites that nothing invokes. Someone who is
 //! porting a program wants the whole list at once, so this pass needs no types and stops at nothing.
 
-use crate::body::Body;
 use crate::graph::unknown_parameter;
-use crate::scope::Scope;
 use crate::world::{Definition, File, What};
-use crate::{Checker, Mode, Reported};
-use splume_ir::Function;
+use crate::{Checker, INTRINSICS, Mode, Reported};
 use splume_syntax::ast::{self, ExprKind, Logic, StmtKind};
 use splume_syntax::{FileId, Span};
 use std::collections::{HashSet, VecDeque};
-use std::rc::Rc;
 
 struct Survey<'c, 'a> {
     checker: &'c mut Checker<'a>,
@@ -94,7 +90,7 @@ impl Survey<'_, '_> {
         }
     }
 
-    fn invocation(&mut self, file: &Rc<File>, invocation: &ast::Invocation) {
+    fn invocation(&mut self, file: &File, invocation: &ast::Invocation) {
         let operator = self.follow(file, &invocation.operator, What::is_operator).into_iter().next();
         if operator.is_none() {
             self.missing(file, &invocation.operator, "operator", What::is_operator);
@@ -137,11 +133,11 @@ impl Survey<'_, '_> {
         Err(self.checker.report(unknown_parameter(operator, name, &known)))
     }
 
-    fn declaration(&mut self, file: &Rc<File>, declaration: &ast::Declaration) {
+    fn declaration(&mut self, file: &File, declaration: &ast::Declaration) {
         declaration.variables.iter().flat_map(|(_, value)| value).for_each(|value| self.expression(file, value, false));
     }
 
-    fn statement(&mut self, file: &Rc<File>, statement: &ast::Stmt) {
+    fn statement(&mut self, file: &File, statement: &ast::Stmt) {
         let (value, inner): (_, Vec<&ast::Stmt>) = match &statement.kind {
             StmtKind::Declaration(declaration) => return self.declaration(file, declaration),
             StmtKind::Block(body) => (None, body.iter().collect()),
@@ -156,25 +152,17 @@ impl Survey<'_, '_> {
         inner.into_iter().for_each(|statement| self.statement(file, statement));
     }
 
-    fn expression(&mut self, file: &Rc<File>, expr: &ast::Expr, in_clause: bool) {
-        if let ExprKind::Call(path, arguments) = &expr.kind
+    fn expression(&mut self, file: &File, expr: &ast::Expr, in_clause: bool) {
+        if let ExprKind::Call(path, _) = &expr.kind
             && self.follow(file, path, What::is_function).is_empty()
             && !(in_clause && self.output_functions.contains(&*path.name))
-            && !self.is_intrinsic(file, path, arguments)
+            && !INTRINSICS.iter().any(|intrinsic| intrinsic.name() == path.name)
         {
-            self.missing(file, path, "function", What::is_function);
+            match crate::intrinsics::refusal(path) {
+                Some(refusal) => _ = self.checker.report(refusal),
+                None => self.missing(file, path, "function", What::is_function),
+            }
         }
         expr.operands().into_iter().for_each(|part| self.expression(file, part, in_clause));
-    }
-
-    /// Asks the checker, and forgets what it has to say of a call that is out of its context.
-    fn is_intrinsic(&mut self, file: &Rc<File>, path: &ast::Path, arguments: &[ast::Expr]) -> bool {
-        let checker = &mut *self.checker;
-        let kept = (std::mem::take(&mut checker.diagnostics), std::mem::take(&mut checker.said));
-        let blanks = vec![ast::Expr { kind: ExprKind::Error, span: path.span }; arguments.len()];
-        let mut body = Body::new(checker, Function::new("", None), &Scope::of_file(file, None));
-        let known = !matches!(body.intrinsic(path, &blanks, None, path.span), Ok(None));
-        (checker.diagnostics, checker.said) = kept;
-        known
     }
 }

@@ -23,6 +23,10 @@ struct Project {
     loaded: Vec<Unit>,
     spare: Vec<Unit>,
     foreign: Vec<Foreign>,
+    /// The namespaces that the loaded files are in, or name.
+    in_sight: BTreeSet<String>,
+    /// The words of the loaded files, but for each one's own types and composites.
+    used: HashSet<String>,
 }
 
 impl Request {
@@ -63,10 +67,11 @@ impl Compilation<'_> {
             self.add_spares(&mut project, &listing, &toolkit.root);
         }
         // A file that stands alone may lie among anything, so only the folders of namespaces that it names are read.
-        let (stands_alone, mut visited) = (!request.path.is_dir() && !layout::is_toolkit(&root), HashSet::new());
+        let (stands_alone, mut visited) =
+            (!request.path.is_dir() && !layout::is_toolkit(&root), HashSet::from([String::new()]));
         loop {
-            let named = project.namespaces().into_iter().filter(|name| stands_alone && visited.insert(name.clone()));
-            for listing in named.flat_map(|name| Listing::of_namespace(&root, &name)).collect::<Vec<_>>() {
+            let named = project.in_sight.iter().filter(|name| stands_alone && visited.insert(String::clone(name)));
+            for listing in named.flat_map(|name| Listing::of_namespace(&root, name)).collect::<Vec<_>>() {
                 self.add_spares(&mut project, &listing, &root);
             }
             if !project.load_wanted() {
@@ -109,7 +114,7 @@ impl Compilation<'_> {
             let mut unit = self.read_unit(path, Path::new(""))?;
             let root = layout::root_of(path, unit.namespace());
             (unit.file.toolkit, unit.file.in_application) = (root.clone(), true);
-            project.loaded.push(unit);
+            project.load(unit);
             let listing = if layout::is_toolkit(&root) { self.list(&root)? } else { Listing::default() };
             self.add_spares(&mut project, &listing, &root);
             return Some((project, root, listing.toolkits));
@@ -126,8 +131,10 @@ impl Compilation<'_> {
         let main = self.request.main.as_ref().and_then(|main| main.rsplit("::").next());
         let has_main = |unit: &Unit| main.is_some_and(|main| unit.defines(main));
         let is_narrowed = project.spare.iter().any(has_main);
-        project.loaded = project.spare.extract_if(.., |unit| !is_narrowed || has_main(unit)).collect();
-        project.loaded.iter_mut().for_each(|unit| unit.file.in_application = true);
+        for mut unit in project.spare.extract_if(.., |unit| !is_narrowed || has_main(unit)).collect::<Vec<_>>() {
+            unit.file.in_application = true;
+            project.load(unit);
+        }
         if !is_narrowed {
             self.diagnostics
                 .extend(own.into_iter().chain(listing.mixed_mode.iter().map(|it| foreign::mixed_mode_error(it))));
@@ -156,9 +163,10 @@ impl Compilation<'_> {
 }
 
 impl Project {
-    /// The namespaces that the loaded files are in, or name.
-    fn namespaces(&self) -> BTreeSet<String> {
-        self.loaded.iter().flat_map(|unit| unit.namespaces.iter().cloned()).filter(|name| !name.is_empty()).collect()
+    fn load(&mut self, unit: Unit) {
+        self.in_sight.extend(unit.namespaces.iter().cloned());
+        self.used.extend(unit.words.iter().filter(|word| !unit.defines(word)).cloned());
+        self.loaded.push(unit);
     }
 
     /// Loads the first spare file that the loaded ones may refer to, and says whether there was one. So a toolkit's
@@ -166,11 +174,7 @@ impl Project {
     fn load_wanted(&mut self) -> bool {
         let spare = || self.spare.iter();
         let wanted = spare().position(|unit| self.needs(unit)).or_else(|| spare().position(|unit| self.explains(unit)));
-        wanted.map(|index| self.loaded.push(self.spare.remove(index))).is_some()
-    }
-
-    fn is_in_sight(&self, unit: &Unit) -> bool {
-        self.loaded.iter().any(|other| other.namespaces.contains(unit.namespace()))
+        wanted.map(|index| self.spare.remove(index)).map(|unit| self.load(unit)).is_some()
     }
 
     fn neighbours<'a>(&'a self, unit: &'a Unit) -> impl Iterator<Item = &'a Unit> {
@@ -183,21 +187,20 @@ impl Project {
             true => other.defines(name),
             false => other.names().any(|own| own == name),
         };
-        let is_used = |name| self.loaded.iter().any(|other| other.words.contains(name) && !other.defines(name));
-        unit.names().any(|name| is_used(name) && !self.neighbours(unit).any(|other| has(other, name)))
+        unit.names().any(|name| self.used.contains(name) && !self.neighbours(unit).any(|other| has(other, name)))
     }
 
     /// A file that does not parse at all may supply anything to its namespace.
     fn needs(&self, unit: &Unit) -> bool {
         let is_opaque = !unit.errors.is_empty() && !unit.namespace().is_empty() && unit.names().next().is_none();
-        self.is_in_sight(unit) && (is_opaque || self.supplies(unit))
+        self.in_sight.contains(unit.namespace()) && (is_opaque || self.supplies(unit))
     }
 
     /// Whether a file is the first of a namespace that is used, or shows which `use` a program lacks.
     fn explains(&self, unit: &Unit) -> bool {
         unit.errors.is_empty()
             && self.neighbours(unit).next().is_none()
-            && (self.is_in_sight(unit) || self.supplies(unit))
+            && (self.in_sight.contains(unit.namespace()) || self.supplies(unit))
     }
 }
 

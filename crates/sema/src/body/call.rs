@@ -59,6 +59,9 @@ impl Body<'_, '_> {
         }
         let arguments = self.arguments(&candidates, arguments)?;
         let Some(chosen) = self.choose(&candidates, &arguments, expected, false, span)? else {
+            if let Some(refusal) = self.checker.foreign(&scope.file, &path) {
+                return Err(self.report(refusal));
+            }
             let signatures =
                 all(candidates.iter().map(|(_, overload, _)| self.checker.signature(overload).map(|it| it.span)))?;
             return Err(self.no_overload(&path.name, &signatures, &arguments, span));

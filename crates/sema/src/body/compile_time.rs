@@ -6,7 +6,6 @@ use splume_ir::{Expr, Stmt};
 use splume_syntax::{Span, ast};
 use splume_types::{Class, Type};
 use splume_value::Value;
-use splume_value::functions::REFUSED;
 use std::path::Path;
 
 /// A function, how many arguments it has, the one to look at, and the built-in function that fails if that is wrong.
@@ -69,15 +68,6 @@ impl Body<'_, '_> {
                 return self.fail(span, message, format!("it is defined as\n  {}", forms.join("\n  ")));
             }
         }))
-    }
-
-    /// Fails if the path names one of IBM's functions that splume does not have.
-    pub(super) fn refuse_by_name(&mut self, path: &ast::Path) -> Checked<()> {
-        let in_sight = |namespace| path.namespace.as_deref().is_none_or(|written| written == namespace);
-        match REFUSED.iter().find(|it| in_sight(it.namespace) && it.names.contains(&&*path.name)) {
-            Some(refused) => self.fail(path.span, format!("`{}` is not supported", path.name), refused.help),
-            None => Ok(()),
-        }
     }
 
     /// Refuses a constant argument with which a call of a built-in function could only fail.

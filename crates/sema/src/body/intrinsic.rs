@@ -13,14 +13,16 @@ fn statement(statement: Stmt) -> Expr {
 
 impl Body<'_, '_> {
     /// `None` if the name is no intrinsic's.
-    pub(crate) fn intrinsic(
+    pub(super) fn intrinsic(
         &mut self,
         path: &ast::Path,
         arguments: &[ast::Expr],
         expected: Option<Type>,
         span: Span,
     ) -> Checked<Option<Expr>> {
-        self.refuse_by_name(path)?;
+        if let Some(refusal) = crate::intrinsics::refusal(path) {
+            return Err(self.report(refusal));
+        }
         match (path.namespace.as_deref(), &*path.name, arguments) {
             (Some("core"), name, _) if self.is_core() => self.instruction(name, arguments, expected),
             (None, "submit", [item, port]) => self.submit(item, port, span).map(Some),
