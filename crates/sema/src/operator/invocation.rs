@@ -26,6 +26,8 @@ pub struct Invocation<'c, 'a> {
     /// The ports whose `window` and `output` entries the expansion has read.
     windows_read: Vec<usize>,
     pub(super) outputs_read: Vec<usize>,
+    /// The assignments that the expansion reads by itself.
+    pub(super) taken: Vec<Span>,
 }
 
 impl Checker<'_> {
@@ -61,6 +63,7 @@ impl Checker<'_> {
             words,
             windows_read,
             outputs_read,
+            taken: Vec::new(),
         };
         invocation.logic();
         let expanded = invocation.check_parameters().and_then(|()| (operator.expand)(&mut invocation));
@@ -254,6 +257,16 @@ impl<'a> Invocation<'_, 'a> {
         expected: Option<Type>,
     ) -> Checked<Hole> {
         self.hole_in(purpose, written, &self.site.scope.clone(), sees, expected)
+    }
+
+    /// Resolves a type in an expression that the expansion reads by itself.
+    pub fn written_type(&mut self, written: &ast::TypeExpr) -> Checked<Type> {
+        self.checker.resolve_type(written, &self.site.scope)
+    }
+
+    /// The text of a part of the program.
+    pub fn source(&self, span: Span) -> &str {
+        self.checker.sources.snippet(span)
     }
 
     /// Core code for a value. Users' text reaches an expansion only this way, so it is never read as code.

@@ -49,10 +49,24 @@ pub(crate) struct OutputCalls {
 }
 
 impl Invocation<'_, '_> {
-    fn assignments(&self, port: usize) -> &[ast::Expr] {
+    fn assignments(&self, port: usize) -> Vec<&ast::Expr> {
         let entry =
             self.written.assignments.iter().find(|entry| port_named(&self.site.outputs, &entry.name) == Some(port));
-        entry.map_or(&[], |entry| &entry.values)
+        entry.iter().flat_map(|entry| &entry.values).filter(|it| !self.taken.contains(&it.span)).collect()
+    }
+
+    /// Hands over the assignments whose values are `wanted`, unchecked. Their attributes then count as unassigned.
+    pub fn take_assignments(&mut self, port: usize, wanted: fn(&ast::Expr) -> bool) -> Vec<(ast::Name, ast::Expr)> {
+        let all: Vec<_> = self.assignments(port).iter().filter_map(|it| Some((it.span, it.binding()?))).collect();
+        // One that names no attribute, or shares it with another, is left for `output` to refuse.
+        let is_sound = |name: &str| {
+            self.site.outputs[port].ty.attribute(name).is_some()
+                && all.iter().filter(|(_, (other, _))| other.text == name).count() == 1
+        };
+        let taken = all.iter().filter(|(_, (name, value))| wanted(value) && is_sound(&name.text));
+        let (spans, taken): (Vec<_>, _) = taken.map(|(span, (name, value))| (*span, (name.clone(), (*value).clone()))).unzip();
+        self.taken.extend(spans);
+        taken
     }
 
     /// The attributes of an output port that the `output` clause leaves out, as a tuple type.
@@ -74,7 +88,7 @@ impl Invocation<'_, '_> {
     pub fn output(&mut self, port: usize, rules: OutputRules) -> Checked<Outputs> {
         self.outputs_read.push(port);
         let (assignments, inputs, output) =
-            (self.assignments(port).to_vec(), self.site.inputs.clone(), self.site.outputs[port].clone());
+            (self.assignments(port).into_iter().cloned().collect::<Vec<_>>(), self.site.inputs.clone(), self.site.outputs[port].clone());
         let operator = self.operator;
         let mut body = self.body("output", &self.site.scope.clone());
         body.see(&inputs, rules.sees);
