@@ -228,7 +228,8 @@ impl Task {
     fn halt(&self, halt: Halt) {
         let in_split = !matches!(self.region().role, Role::Whole | Role::Collector);
         match halt {
-            Halt::Failed(failure) if in_split => {
+            // A stage that nothing follows has nobody to hand its failure to.
+            Halt::Failed(failure) if in_split && !self.layout().outbound.is_empty() => {
                 let position = self.outbox.borrow().position();
                 self.send_all(End::Failure(position, failure));
             }
