@@ -1,5 +1,9 @@
 //! Operators that read and write bytes: files, sockets and formats.
 
+mod character_transform;
+mod compress;
+mod decompress;
+mod directory_scan;
 mod drain;
 mod feed;
 mod file_name;
@@ -8,6 +12,7 @@ mod file_sink;
 mod file_source;
 mod file_writer;
 mod format;
+mod network;
 mod options;
 mod parse;
 mod quick;
@@ -17,8 +22,20 @@ mod writing;
 use splume_sema::Operator;
 use splume_value::native::Library;
 
-pub(crate) const OPERATORS: &[&Operator] =
-    &[&file_source::FILE_SOURCE, &file_sink::FILE_SINK, &parse::PARSE, &format::FORMAT];
+pub(crate) const OPERATORS: &[&Operator] = &[
+    &file_source::FILE_SOURCE,
+    &file_sink::FILE_SINK,
+    &parse::PARSE,
+    &format::FORMAT,
+    &character_transform::CHARACTER_TRANSFORM,
+    &compress::COMPRESS,
+    &decompress::DECOMPRESS,
+    &directory_scan::DIRECTORY_SCAN,
+    &network::TCP_SINK,
+    &network::TCP_SOURCE,
+    &network::UDP_SINK,
+    &network::UDP_SOURCE,
+];
 
 pub(crate) const LIBRARIES: &[&Library] = &[
     &reading::LIBRARY,
@@ -27,4 +44,12 @@ pub(crate) const LIBRARIES: &[&Library] = &[
     &format::LIBRARY,
     &file_reader::LIBRARY,
     &file_writer::LIBRARY,
+    &character_transform::LIBRARY,
+    &compress::LIBRARY,
+    &decompress::LIBRARY,
+    &directory_scan::LIBRARY,
+    &network::TCP_READING,
+    &network::TCP_WRITING,
+    &network::UDP_READING,
+    &network::UDP_WRITING,
 ];

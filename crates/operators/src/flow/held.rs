@@ -56,7 +56,7 @@ impl Held<'_> {
             )
         };
         let release = format!(
-            "mutable int64 released = 0l;
+            "int64 before = held.count;
             while (held.count > 0l) {{
                 Kind kind = held[0l].kind;
                 float64 stamp = held[0l].stamp;
@@ -66,7 +66,7 @@ impl Held<'_> {
                     popFront(marks);
                     continue;
                 }}
-                if (released == {BURST}l) {{
+                if (before - held.count >= {BURST}l) {{
                     setTimer(retry, 0.0);
                     break;
                 }} else if (!({may_pass})) {{
@@ -76,11 +76,10 @@ impl Held<'_> {
                 {passing}
                 {tuple} value = held[0l].value;
                 popFront(held);
-                released++;
                 if (kind == Kind.Tuple) submit(value, 0);
                 else submit(kind == Kind.Marker ? Sys.WindowMarker : Sys.FinalMarker, 0);
             }}
-            if (released > 0l) tellFlow();"
+            if (held.count < before) tellFlow();"
         );
         let control = self.control.map_or(String::new(), |heed| format!("on tuple 1 (t) {{ {heed} {release} }}"));
         let on_tuple = arrive("Kind.Tuple", "t", "t");

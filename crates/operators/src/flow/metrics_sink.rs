@@ -38,7 +38,9 @@ fn expand(this: &mut Invocation) -> Checked<()> {
     });
     let create = each(0..metrics.len(), |index| {
         let description = nth(this, "descriptions", index).unwrap_or("\"\"".into());
-        format!("if (!hasCustomMetric(name{index})) createCustomMetric(name{index}, {description}, Sys.Gauge, value{index});")
+        format!(
+            "if (!hasCustomMetric(name{index})) createCustomMetric(name{index}, {description}, Sys.Gauge, value{index});"
+        )
     });
     let set = each(metrics.iter().enumerate(), |(index, metric)| {
         format!("value{index} = {metric}(t); setCustomMetricValue(name{index}, value{index});")

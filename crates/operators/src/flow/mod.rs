@@ -8,6 +8,7 @@ mod gate;
 mod held;
 mod import;
 mod key;
+mod metrics_sink;
 mod platform;
 mod route_file;
 mod split;
@@ -27,6 +28,7 @@ pub(crate) const OPERATORS: &[&Operator] = &[
     &gate::GATE,
     &import::EXPORT,
     &import::IMPORT,
+    &metrics_sink::METRICS_SINK,
     &platform::JAVA_OP,
     &platform::JOB_CONTROL_PLANE,
     &platform::REPLAYABLE_START,

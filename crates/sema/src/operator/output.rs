@@ -64,7 +64,8 @@ impl Invocation<'_, '_> {
                 && all.iter().filter(|(_, (other, _))| other.text == name).count() == 1
         };
         let taken = all.iter().filter(|(_, (name, value))| wanted(value) && is_sound(&name.text));
-        let (spans, taken): (Vec<_>, _) = taken.map(|(span, (name, value))| (*span, (name.clone(), (*value).clone()))).unzip();
+        let (spans, taken): (Vec<_>, _) =
+            taken.map(|(span, (name, value))| (*span, (name.clone(), (*value).clone()))).unzip();
         self.taken.extend(spans);
         taken
     }
@@ -87,8 +88,11 @@ impl Invocation<'_, '_> {
     /// Checks the `output` clause for a port.
     pub fn output(&mut self, port: usize, rules: OutputRules) -> Checked<Outputs> {
         self.outputs_read.push(port);
-        let (assignments, inputs, output) =
-            (self.assignments(port).into_iter().cloned().collect::<Vec<_>>(), self.site.inputs.clone(), self.site.outputs[port].clone());
+        let (assignments, inputs, output) = (
+            self.assignments(port).into_iter().cloned().collect::<Vec<_>>(),
+            self.site.inputs.clone(),
+            self.site.outputs[port].clone(),
+        );
         let operator = self.operator;
         let mut body = self.body("output", &self.site.scope.clone());
         body.see(&inputs, rules.sees);
