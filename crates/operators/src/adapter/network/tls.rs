@@ -63,7 +63,8 @@ fn configure(options: Options, is_server: bool) -> Outcome<Option<Tls>> {
         (Some("require"), None) => Err("`sslAuthenticateClient : require` needs `sslCertificateAuthorityFile`")?,
         (Some("none"), _) | (_, None) => WebPkiClientVerifier::no_client_auth(),
         (demand, Some(file)) => {
-            let verifier = WebPkiClientVerifier::builder_with_provider(authorities(Some(&file))?.into(), provider.clone());
+            let verifier =
+                WebPkiClientVerifier::builder_with_provider(authorities(Some(&file))?.into(), provider.clone());
             if demand == Some("require") { verifier } else { verifier.allow_unauthenticated() }.build()?
         }
     };
