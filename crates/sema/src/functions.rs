@@ -2,7 +2,7 @@
 
 use crate::body::Body;
 use crate::scope::{Binding, Scope};
-use crate::world::{File, What};
+use crate::world::File;
 use crate::{Blame, Checked, Checker, Reported};
 use splume_ir::{Expr, ExprKind, Function, FunctionId, Stmt};
 use splume_syntax::ast::{self, TypeKind};
@@ -43,6 +43,8 @@ const MAX_OPEN: usize = 16;
 pub(crate) struct Instances {
     /// The checked copy of each written function, by its place and the types of its type variables.
     known: HashMap<(Span, Vec<Type>), FunctionId>,
+    /// Where each of the application's functions is named, by its namespace, name and parameters.
+    defined: HashMap<(String, String, Vec<Type>), Span>,
     pub built_in: HashSet<FunctionId>,
     open: usize,
     waiting: Vec<(FunctionId, Rc<ast::Function>, Match)>,
@@ -181,17 +183,10 @@ impl Checker<'_> {
         let Some(function) = overload.written() else { return };
         let signature = &function.signature;
         let Ok(matched) = self.own_types(signature, file) else { return };
-        for earlier in self.world.definitions[&signature.name.text].clone() {
-            let What::Function(other) = &earlier.what else { continue };
-            if let Some(other) = other
-                .written()
-                .filter(|it| earlier.file.namespace == file.namespace && it.signature.span < signature.span)
-                && self.own_types(&other.signature, &earlier.file).is_ok_and(|it| it.parameters == matched.parameters)
-            {
-                self.report(
-                    crate::world::duplicate(&signature.name).related(other.signature.name.span, "first defined here"),
-                );
-            }
+        let key = (file.namespace.clone(), signature.name.text.clone(), matched.parameters.clone());
+        let first = *self.instances.defined.entry(key).or_insert(signature.name.span);
+        if first != signature.name.span {
+            self.report(crate::world::duplicate(&signature.name).related(first, "first defined here"));
         }
         self.instantiate(function, matched, signature.span);
     }

@@ -6,7 +6,7 @@ use crate::{Checked, Checker, Operator, SourceFile, Toolkit, listed};
 use splume_syntax::ast::{self, Item};
 use splume_syntax::{Diagnostic, Dialect, FileId, Origin};
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 pub(crate) struct File {
@@ -143,11 +143,32 @@ impl Checker<'_> {
             self.define(operator.name, &file, What::Primitive(operator));
         }
         for SourceFile { id, tree, path, toolkit, in_application } in files {
+            if let Some(namespace) = tree.namespace.as_ref().filter(|_| in_application) {
+                self.check_namespace(namespace, path.parent().and_then(|folder| folder.strip_prefix(&toolkit).ok()));
+            }
             let namespace = tree.namespace.map(|name| name.text).unwrap_or_default();
             let (uses, enums) = (tree.uses, tree.enums);
             let file = File { id, namespace, uses, enums, dialect: Dialect::Spl, path, toolkit, in_application };
             self.load_items(&Rc::new(file), tree.items);
         }
+    }
+
+    /// `folder` is the file's, from the application's root. A file in the root itself may have any namespace.
+    fn check_namespace(&mut self, namespace: &ast::Name, folder: Option<&Path>) {
+        let name = &namespace.text;
+        let dotted = |folder: &Path| folder.iter().map(|part| format!(".{}", part.display())).collect::<String>();
+        let error = match folder.filter(|folder| !folder.as_os_str().is_empty()) {
+            _ if name.split('.').next() == Some("spl") => {
+                Diagnostic::error(namespace.span, "the `spl` namespaces are kept for the standard toolkit")
+                    .help("choose another name")
+            }
+            Some(folder) if !dotted(folder).ends_with(&format!(".{name}")) => {
+                let message = format!("the namespace is `{name}`, but this file is in the folder {}", folder.display());
+                Diagnostic::error(namespace.span, message).help(format!("move the file to the folder {name}"))
+            }
+            _ => return,
+        };
+        self.report(error);
     }
 
     fn load_built_in(&mut self, namespace: &str, text: &str) -> Rc<File> {

@@ -8,6 +8,10 @@ use codespan_reporting::term::{self, termcolor::Buffer};
 /// A source line longer than this is not shown: it would bury the message.
 const LONGEST_SHOWN_LINE: usize = 400;
 
+/// These keep a suggestion cheap, however many names a program has.
+const MOST_CANDIDATES: usize = 2000;
+const LONGEST_MISSPELT: usize = 100;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Severity {
     Error,
@@ -96,6 +100,7 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     let lower = word.to_lowercase();
     candidates
         .into_iter()
+        .take(if word.len() > LONGEST_MISSPELT { 0 } else { MOST_CANDIDATES })
         .filter(|candidate| *candidate != word && candidate.len().abs_diff(word.len()) <= 3)
         .map(|candidate| (strsim::osa_distance(&lower, &candidate.to_lowercase()), candidate))
         .filter(|(distance, _)| *distance <= word.len() / 3)

@@ -205,7 +205,7 @@ impl Body<'_, '_> {
         };
         let need = format!("{} is", self.quote(place.span));
         let value = target.as_ref().map_err(|reported| *reported).and_then(|it| self.expect(value, it.place.ty, &need));
-        whole.into_iter().for_each(|local| _ = self.usage.unassigned.remove(&local));
+        whole.into_iter().for_each(|local| self.usage.assign(local));
         let (mut target, value) = (target?, value?);
         if let ExprKind::Element(Access::Key, map, _) = &mut target.place.kind
             && map.ty.bound().is_some()

@@ -165,11 +165,13 @@ impl Body<'_, '_> {
                     self.built_in("warn", vec![Expr::string(&format!("the {what} value `{name}` is missing"))], span)?;
                 Ok(Expr::default_of(ty).after(vec![Stmt::Expr(unknown)]))
             }
-            (None, None) => self.fail(
-                span,
-                format!("the {what} value `{name}` is missing"),
-                format!("give it with `{flag} {name}=VALUE`"),
-            ),
+            (None, None) => {
+                let help = match splume_syntax::nearest(&name, given.iter().map(|(given, _)| &**given)) {
+                    Some(near) => format!("`{flag} {near}` was given; did you mean `{flag} {name}`?"),
+                    None => format!("give it with `{flag} {name}=VALUE`"),
+                };
+                self.fail(span, format!("the {what} value `{name}` is missing"), help)
+            }
         }
     }
 }

@@ -115,7 +115,7 @@ impl Body<'_, '_> {
             Kind::Tuple(_) => {
                 error.help(format!("it has {}", crate::listed(names(), "and"))).suggest(&name.text, names())
             }
-            Kind::Optional(_) => error.help(format!("it may be null: unwrap it first, as in `x!.{}`", name.text)),
+            Kind::Optional(_) => error.help("it may be null: unwrap it with `!` before the dot"),
             _ => error.help(format!("it is {}, and only tuples have attributes", ty.with_article())),
         })
     }
@@ -159,7 +159,7 @@ impl Body<'_, '_> {
                 let help = match whole.ty.kind() {
                     Kind::Set(..) => "to ask whether it has an element, write `x in s`",
                     Kind::Tuple(_) => "an attribute is reached by its name, as in `t.a`",
-                    Kind::Optional(_) => "it may be null: unwrap it first, as in `x![0]`",
+                    Kind::Optional(_) => "it may be null: unwrap it with `!` before the subscript",
                     _ => "lists, maps, strings and blobs have them",
                 };
                 self.fail(span, format!("{} has no subscripts", whole.ty.with_article()), help)

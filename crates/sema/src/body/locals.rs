@@ -4,14 +4,14 @@ use super::Body;
 use crate::Checked;
 use splume_ir::{Expr, LocalId};
 use splume_syntax::{Diagnostic, Span, ast};
-use splume_types::Type;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use splume_types::{Kind, Type};
+use std::collections::{BTreeMap, HashSet};
 
 /// The locals in scope. One whose declaration has an error has no id.
 #[derive(Default)]
 pub(super) struct Locals {
     /// What each name means and in how many blocks it lies, innermost last.
-    meanings: HashMap<String, Vec<(Checked<LocalId>, usize)>>,
+    meanings: BTreeMap<String, Vec<(Checked<LocalId>, usize)>>,
     /// The names that each open block has declared.
     blocks: Vec<Vec<String>>,
 }
@@ -49,8 +49,30 @@ impl Locals {
 #[derive(Default)]
 pub(super) struct Usage {
     /// Those that some path to here has not assigned.
-    pub unassigned: HashSet<LocalId>,
+    unassigned: HashSet<LocalId>,
+    /// Those that have left `unassigned`, in order, so that the end of a branch can put its own back.
+    assigned: Vec<LocalId>,
+    /// Set after a jump, where no path arrives and so none lacks a value.
+    pub is_unreachable: bool,
     unused: BTreeMap<u32, ast::Name>,
+}
+
+/// The variables that a branch gave their first value, or `None` if its end cannot be reached.
+pub(super) type Assigned = Option<HashSet<LocalId>>;
+
+impl Usage {
+    pub(super) fn assign(&mut self, local: LocalId) {
+        self.assigned.extend(self.unassigned.take(&local));
+    }
+
+    /// Goes on from the end of either of two branches.
+    pub(super) fn join(&mut self, first: Assigned, second: Assigned) {
+        match (first, second) {
+            (Some(first), Some(second)) => first.intersection(&second).for_each(|local| self.assign(*local)),
+            (Some(only), None) | (None, Some(only)) => only.into_iter().for_each(|local| self.assign(local)),
+            (None, None) => self.is_unreachable = true,
+        }
+    }
 }
 
 impl Body<'_, '_> {
@@ -70,15 +92,27 @@ impl Body<'_, '_> {
         }
     }
 
+    /// Checks code that may not run, and then forgets what it assigned.
+    pub(super) fn branch<T>(&mut self, code: impl FnOnce(&mut Self) -> T) -> (T, Assigned) {
+        let (mark, was_unreachable) = (self.usage.assigned.len(), self.usage.is_unreachable);
+        let checked = code(self);
+        let assigned: HashSet<_> = self.usage.assigned.drain(mark..).collect();
+        self.usage.unassigned.extend(&assigned);
+        (checked, (!std::mem::replace(&mut self.usage.is_unreachable, was_unreachable)).then_some(assigned))
+    }
+
     /// A local's value.
     pub(super) fn read(&mut self, local: LocalId, span: Span) -> Expr {
         self.usage.unused.remove(&local.0);
-        if self.usage.unassigned.remove(&local) {
+        if !self.usage.is_unreachable && self.usage.unassigned.remove(&local) {
             let local = &self.function.locals[local];
             let error = Diagnostic::error(span, format!("`{}` may not have a value yet", local.name));
             let first = match local.ty.kind() {
-                splume_types::Kind::List(..) => "[]",
-                _ if local.ty.is(splume_types::Class::Composite) => "{}",
+                Kind::List(..) | Kind::Blob => "[]",
+                Kind::Set(..) | Kind::Map(..) | Kind::Tuple(_) => "{}",
+                Kind::Int { .. } | Kind::Float(_) | Kind::Decimal(_) => "0",
+                Kind::RString(_) | Kind::UString => "\"\"",
+                Kind::Optional(_) => "null",
                 _ => "...",
             };
             self.report(error.help(format!("give it one where it is declared: `{} = {first}`", local.name)));

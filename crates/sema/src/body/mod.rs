@@ -22,7 +22,7 @@ use crate::scope::Scope;
 use crate::{Checked, Checker, Reported};
 use splume_ir::{Expr, ExprKind, Function, Local, LocalId, NodeId, Stmt};
 use splume_syntax::{Diagnostic, Dialect, Span, ast};
-use splume_types::Type;
+use splume_types::{Class, Type};
 use std::collections::HashSet;
 use std::rc::Rc;
 
@@ -166,7 +166,7 @@ impl<'c, 'a> Body<'c, 'a> {
 
     /// Evaluates `value` once, in `prologue`, and gives an expression that may be repeated.
     pub(crate) fn once(&mut self, name: &str, value: Expr, prologue: &mut Vec<Stmt>) -> Expr {
-        if value.as_constant().is_some() && value.ty.is(splume_types::Class::Primitive) {
+        if value.as_constant().is_some() && value.ty.is(Class::Primitive) {
             return value;
         }
         let (local, span) = (self.hidden(name, value.ty, false), value.span);

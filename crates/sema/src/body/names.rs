@@ -25,7 +25,7 @@ impl Body<'_, '_> {
             [] => Err(self.unknown_name(path)),
             [first, second, ..] => {
                 let message = format!("`{}` is ambiguous: it is a value of both `{first}` and `{second}`", path.name);
-                self.fail(path.span, message, format!("put its type's name before it, as in `Level.{}`", path.name))
+                self.fail(path.span, message, format!("put its type's name before it, as in `TypeName.{}`", path.name))
             }
         }
     }
@@ -206,11 +206,9 @@ impl Body<'_, '_> {
 
     fn unknown_name(&mut self, path: &ast::Path) -> Reported {
         let name = &path.name;
-        let mut known = self.scope.names(|binding| matches!(binding, Binding::State(_) | Binding::Formal(_)));
-        known.extend(self.locals.names().cloned());
-        known.extend(
-            self.ports.iter().flat_map(|port| port.tuple.ty.attributes()).map(|attribute| attribute.name.clone()),
-        );
+        let outer = self.scope.names(|binding| matches!(binding, Binding::State(_) | Binding::Formal(_)));
+        let attributes = self.ports.iter().flat_map(|port| port.tuple.ty.attributes()).map(|attribute| &attribute.name);
+
         let inputs = self.node.map_or(&[][..], |node| &self.checker.program.nodes[node].inputs);
         let error = if inputs.iter().any(|input| input.ty.attribute(name).is_some()) {
             Diagnostic::error(path.span, format!("the attribute `{name}` cannot be used here"))
@@ -221,7 +219,7 @@ impl Body<'_, '_> {
         } else {
             Diagnostic::error(path.span, format!("there is no variable or attribute `{name}`"))
                 .help("declare it before this use")
-                .suggest(name, known.iter().map(|name| &**name))
+                .suggest(name, self.locals.names().chain(&outer).chain(attributes).map(|name| &**name))
         };
         self.report(error)
     }

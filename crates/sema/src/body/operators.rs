@@ -1,13 +1,14 @@
 //! Unary and binary operators. Those that core code has no instruction for are looked up as `op...` functions.
 
 use super::Body;
-use super::cast::{common_type, promote};
+use super::cast::{common_type, promote, promotes};
 use super::mapped::spreads;
 use super::optional::is_present;
 use crate::Checked;
 use splume_ir::{BinaryOp, Expr, UnaryOp};
 use splume_syntax::{Diagnostic, Span, ast};
 use splume_types::{Class, Kind, Type};
+use std::cmp::Reverse;
 
 /// Whether core code has this operator for two operands of this type.
 fn is_instruction(op: BinaryOp, ty: Type) -> bool {
@@ -96,7 +97,7 @@ impl Body<'_, '_> {
             if nulls.contains(&true) && (left.ty == ty || right.ty == ty) {
                 let present = is_present(if nulls[0] { right } else { left });
                 return Ok(if op == BinaryOp::Equal { present.unary(UnaryOp::Not) } else { present }.at(span));
-            } else if !nulls.contains(&true) && [&left, &right].iter().all(|side| super::cast::promotes(side, ty)) {
+            } else if !nulls.contains(&true) && [&left, &right].iter().all(|side| promotes(side, ty)) {
                 return self.binary(op, promote(left, ty), promote(right, ty), span);
             }
         }
@@ -141,17 +142,15 @@ impl Body<'_, '_> {
             (_, _, Kind::List(value, _) | Kind::Map(_, value, _)) if left.ty.is(Class::Primitive) => {
                 self.conversion_help(left, *value)
             }
-            (_, _, Kind::RString(_) | Kind::UString) if op == BinaryOp::Add && !left.ty.is(Class::String) => {
-                self.conversion_help(left, right.ty)
-            }
-            // The literal, or else the number beside a string or a float, is what people mean to convert.
-            _ if right.as_constant().is_none()
-                && (left.as_constant().is_some() || left.ty.is(Class::Integral))
-                && !left.ty.is(Class::String) =>
-            {
-                self.conversion_help(left, right.ty)
-            }
-            _ => self.conversion_help(right, left.ty),
+            _ if readiness(left) < readiness(right) => self.conversion_help(right, left.ty),
+            _ => self.conversion_help(left, right.ty),
         })
     }
+}
+
+/// Of two operands, people mean to convert the one that loses nothing by it, or else the literal.
+fn readiness(operand: &Expr) -> impl Ord {
+    let (ty, is_literal) = (operand.ty, operand.as_constant().is_some());
+    let is_whole = ty.is(Class::Integral);
+    (!ty.is(Class::String), is_whole, is_literal && (!is_whole || ty == Type::int32()), Reverse(ty.size()))
 }

@@ -26,10 +26,8 @@ impl Body<'_, '_> {
         let statements = if let StmtKind::Block(all) = &statement.kind { all } else { std::slice::from_ref(statement) };
         for statement in statements {
             self.is_broken |= self.statement(statement, &mut out).is_err();
-            if matches!(statement.kind, StmtKind::Return(_) | StmtKind::Break | StmtKind::Continue) {
-                // No path goes on from here, so none can lack a value.
-                self.usage.unassigned.clear();
-            }
+            self.usage.is_unreachable |=
+                matches!(statement.kind, StmtKind::Return(_) | StmtKind::Break | StmtKind::Continue);
         }
         out
     }
@@ -55,10 +53,10 @@ impl Body<'_, '_> {
                 _ => Stmt::Expr(self.any_expr(expr, None)?),
             },
             StmtKind::If(condition, then, otherwise) => {
-                let (condition, before) = (self.condition(condition), self.usage.unassigned.clone());
-                let (then, after_then) = (self.block(then), std::mem::replace(&mut self.usage.unassigned, before));
-                let otherwise = otherwise.as_ref().map(|otherwise| self.block(otherwise)).unwrap_or_default();
-                self.usage.unassigned.extend(after_then);
+                let (condition, (then, first)) = (self.condition(condition), self.branch(|this| this.block(then)));
+                let (otherwise, second) =
+                    self.branch(|this| otherwise.as_ref().map_or(Vec::new(), |it| this.block(it)));
+                self.usage.join(first, second);
                 Stmt::If(condition?, then, otherwise)
             }
             StmtKind::While(condition, body) => {
@@ -137,9 +135,7 @@ impl Body<'_, '_> {
 
     fn loop_body(&mut self, body: impl FnOnce(&mut Self) -> Vec<Stmt>) -> Vec<Stmt> {
         self.loops += 1;
-        // It may not run at all.
-        let (before, body) = (self.usage.unassigned.clone(), body(self));
-        self.usage.unassigned = before;
+        let (body, _) = self.branch(body);
         self.loops -= 1;
         body
     }

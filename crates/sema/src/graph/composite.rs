@@ -254,6 +254,8 @@ impl Checker<'_> {
             let error = Diagnostic::error(invocation.operator.span, message);
             return Err(self.give_up(error.help("`@parallel` makes copies of an operator without writing them out")));
         }
+        let aliases = invocation.inputs.iter().filter_map(|port| port.alias.as_ref());
+        self.distinct(aliases.chain(invocation.outputs.iter().filter_map(|port| port.alias.as_ref())))?;
         let scope = outer.child();
         let outputs =
             invocation.outputs.iter().filter_map(|port| Some((port.alias.as_ref()?.text.clone(), port.name.clone())));

@@ -79,6 +79,7 @@ impl Checker<'_> {
             if !allowed.contains(&given) {
                 let takes = match (*allowed.start(), *allowed.end()) {
                     (least, Operator::MANY) => format!("at least {}", counted(least, noun)),
+                    (0, 0) => format!("no {noun}"),
                     (least, most) if least == most => counted(most, noun),
                     (least, most) => format!("{least} to {most} {noun}s"),
                 };

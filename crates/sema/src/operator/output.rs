@@ -154,22 +154,16 @@ impl Body<'_, '_> {
         }
         let holders: Vec<_> =
             self.ports.iter().filter(|port| port.tuple.ty.attribute(name).is_some()).cloned().collect();
-        // Of several inputs that have it, IBM takes the first whose type fits.
-        let fits = |ty: Type| ty == wanted.ty || *wanted.ty.kind() == splume_types::Kind::Optional(ty);
-        let (problem, example) = match holders
-            .iter()
-            .find(|port| port.tuple.ty.attribute(name).is_some_and(|(_, ty)| fits(ty)))
-            .or(holders.first())
-        {
-            None if defaults => return Ok(Expr::default_of(wanted.ty)),
-            None => ("no input has one to copy".to_owned(), "...".to_owned()),
-            Some(port) => {
-                let value = self.attribute_of(port, name, span)?;
-                match self.promoted(&value, wanted.ty) {
-                    Some(value) => return Ok(value),
-                    None => (format!("the input's is {}", value.ty.with_article()), format!("({}){name}", wanted.ty)),
-                }
+        let given = |port: &Port| port.tuple.ty.attribute(name).map(|(_, ty)| ty);
+        // Of several inputs, the first that has it with the right type gives it.
+        let fitting = holders.iter().find(|port| [Some(wanted.ty), Some(wanted.ty.required())].contains(&given(port)));
+        let (problem, example) = match (fitting, holders.first().and_then(given)) {
+            (Some(port), _) => {
+                return self.attribute_of(port, name, span).and_then(|it| self.coerce(it, wanted.ty, ""));
             }
+            (None, _) if defaults => return Ok(Expr::default_of(wanted.ty)),
+            (None, None) => ("no input has one to copy".into(), "...".into()),
+            (None, Some(ty)) => (format!("the input's is {}", ty.with_article()), format!("({}){name}", wanted.ty)),
         };
         let error =
             Diagnostic::error(span, format!("the attribute `{name}` of `{stream}` is not assigned, and {problem}"));

@@ -11,13 +11,19 @@ const INVOCATION_CLAUSES: &[&str] = &["logic", "window", "param", "output", "con
 impl Parser<'_> {
     pub(super) fn at_clause(&self) -> bool {
         matches!(self.peek(), "param" | "graph" | "config" | "logic" | "window" | "output" | "onTuple" | "onPunct")
+            && !matches!(self.ahead(1), "=" | ";" | "," | ")" | "." | "[")
     }
 
     /// Parses `{ clause* }`, calling `entry` with the clause's keyword for each entry of each.
     fn clauses(&mut self, order: &[&'static str], mut entry: impl FnMut(&mut Self, &'static str)) {
         if self.peek() != "{" {
-            self.expected("`{`");
-            self.skip_until(|parser| parser.peek() == "{");
+            match self.peek() {
+                ";" => self.expected_because("`{`", "write `{}` when there is no clause"),
+                _ => self.expected("`{`"),
+            }
+            let is_whole = self.peek() == ";";
+            self.skip_until(|parser| is_whole || parser.peek() == "{");
+            self.lost &= !self.eat(";");
         }
         if !self.eat("{") {
             return;
@@ -28,15 +34,23 @@ impl Parser<'_> {
         while !self.at_end() && self.peek() != "}" {
             let start = self.at;
             let Some(index) = position(self) else {
-                self.expected(&format!("`{}` or `}}`", order.join("`, `")));
+                let what = format!("`{}` or `}}`", order.join("`, `"));
+                match (self.peek(), self.ahead(1)) {
+                    ("state" | "onProcess" | "onTuple" | "onPunct", _) => {
+                        self.expected_because(&what, "put `logic` before it")
+                    }
+                    ("stream" | "(", _) => self.expected_because(&what, "an operator belongs in a `graph` clause"),
+                    (_, ":") => self.expected_because(&what, "put the name of its clause, such as `param`, before it"),
+                    _ => self.expected(&what),
+                }
                 self.skip_until(|parser| position(parser).is_some());
                 continue;
             };
             let keyword = self.bump();
             self.lost = false;
-            if last.is_some_and(|last| last >= index) {
+            if last.is_some_and(|last| last > index) {
                 let error = Diagnostic::error(keyword.span, format!("this `{}` clause is out of order", keyword.text));
-                self.errors.push(error.help(format!("each clause comes once, in the order {}", order.join(", "))));
+                self.errors.push(error.help(format!("the clauses come in the order {}", order.join(", "))));
             }
             last = Some(index);
             loop {
@@ -92,9 +106,11 @@ impl Parser<'_> {
                     _ => return parser.expected("one `input` list and one `output` list"),
                 };
                 parser.bump();
-                *ports = parser.separated(",", |parser| CompositePort {
-                    ty: parser.stream_type(),
-                    name: parser.name("a port's name"),
+                *ports = parser.separated(",", |parser| {
+                    if matches!(parser.peek(), "input" | "output") {
+                        parser.expected_because("a port's name", "`;` separates the inputs from the outputs");
+                    }
+                    CompositePort { ty: parser.stream_type(), name: parser.name("a port's name") }
                 });
             });
         }
@@ -133,7 +149,8 @@ impl Parser<'_> {
             "operator" => FormalMode::Operator,
             "type" => FormalMode::Type,
             _ => {
-                self.expected("`expression`, `attribute`, `type`, `function` or `operator`");
+                let what = "`expression`, `attribute`, `type`, `function` or `operator`";
+                self.expected_because(what, "a value is declared as in `expression<int32> $count;`");
                 self.semicolon();
                 return None;
             }
@@ -206,6 +223,9 @@ impl Parser<'_> {
             "window" => windows.push(parser.entry()),
             "param" => {
                 let name = parser.name("a parameter's name");
+                if parser.peek() == "=" {
+                    parser.expected_because("`:`", "a parameter is given as `name : value;`");
+                }
                 parser.expect(":");
                 parameters.push((name, parser.actual()));
                 parser.semicolon();

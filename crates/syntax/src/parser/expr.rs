@@ -109,10 +109,22 @@ impl<'a> Parser<'a> {
             })
     }
 
+    /// Whether the brackets that open here hold a slice's colon. It looks only a few levels in.
     fn is_slice(&self, open: usize) -> bool {
-        let inside = open..self.group_end(open, "[", "]").unwrap_or(open);
-        let has = |text| inside.clone().any(|at| self.text_at(at) == text);
-        has(":") && !has("?") && !has("{")
+        let (mut depth, mut conditions) = (0, 0);
+        for at in open + 1..self.significant.len() {
+            match self.text_at(at) {
+                "(" | "[" | "{" if depth < 8 => depth += 1,
+                ")" | "]" | "}" if depth > 0 => depth -= 1,
+                "?" if depth == 0 => conditions += 1,
+                ":" if depth == 0 && conditions == 0 => return true,
+                ":" if depth == 0 => conditions -= 1,
+                "," if depth > 0 => {}
+                "(" | "[" | "{" | ")" | "]" | "}" | "," | ";" => break,
+                _ => {}
+            }
+        }
+        false
     }
 
     fn postfix(&mut self) -> Expr {
@@ -165,8 +177,11 @@ impl<'a> Parser<'a> {
                 "[" => ExprKind::List(self.until("]", ",", Self::expr)),
                 _ => self.curly(),
             },
-            _ => {
-                self.expected("an expression");
+            (_, found) => {
+                match found {
+                    "+" => self.expected_because("an expression", "SPL has no unary `+`; leave it out"),
+                    _ => self.expected("an expression"),
+                }
                 ExprKind::Error
             }
         };

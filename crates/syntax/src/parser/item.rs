@@ -9,12 +9,13 @@ impl Parser<'_> {
     pub(super) fn file(&mut self) -> File {
         let mut file = File::default();
         while !self.at_end() {
-            let start = self.at;
+            let (start, errors) = (self.at, self.errors.len());
             match self.peek() {
                 "namespace" | "use" => self.node(NodeKind::Directive, |parser| parser.directive(&mut file)),
                 _ => file.items.extend(self.item()),
             }
-            if self.lost {
+            // A stray `;` inside a type ends it early, and what follows is no definition.
+            if self.lost || (self.errors.len() > errors && self.text_at(start) == "type") {
                 self.at += usize::from(self.at == start && !self.at_end());
                 self.skip_until(Self::at_item);
                 self.lost = self.at_end() || self.peek() == "}";
@@ -109,6 +110,9 @@ impl Parser<'_> {
         }
         let result = (!self.eat("void")).then(|| self.ty());
         let name = self.name("a function's name");
+        if matches!(self.peek(), "=" | ";") {
+            self.expected_because("`(`", "SPL has no global variables; write a function that returns the value");
+        }
         self.expect("(");
         let parameters = self.until(")", ",", |parser| Parameter {
             mutable: parser.eat("mutable"),

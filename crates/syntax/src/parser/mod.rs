@@ -15,6 +15,7 @@ use std::ops::Range;
 pub const MAX_NESTING: usize = 1000;
 /// What one level of nesting costs, where one link of a chain such as `a + b + c` costs one.
 const LEVEL: usize = 10;
+const LINKS: usize = MAX_NESTING * LEVEL;
 const MAX_ERRORS: usize = 100;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -68,7 +69,9 @@ struct Parser<'a> {
     errors: Vec<Diagnostic>,
     /// Set by an error until the parser is sure of its place again, so that one mistake gives one message.
     lost: bool,
+    /// In links of a chain. `levels` counts the true nesting alone.
     depth: usize,
+    levels: usize,
 }
 
 impl<'a> Parser<'a> {
@@ -76,7 +79,7 @@ impl<'a> Parser<'a> {
         let tokens = lexer::tokens(text);
         let significant = (0..tokens.len()).filter(|&index| !tokens[index].is_trivia()).collect();
         let (nodes, enums, errors) = Default::default();
-        Parser { id, text, dialect, tokens, significant, at: 0, nodes, enums, errors, lost: false, depth: 0 }
+        Parser { id, text, dialect, tokens, significant, at: 0, nodes, enums, errors, lost: false, depth: 0, levels: 0 }
     }
 
     fn token(&self, at: usize) -> Token {
@@ -159,7 +162,7 @@ impl<'a> Parser<'a> {
         if self.kind() == TokenKind::Identifier {
             return self.bump();
         }
-        if self.kind() == TokenKind::Keyword && matches!(self.ahead(1), "=" | ";" | "," | ">" | ")" | "(") {
+        if self.kind() == TokenKind::Keyword && matches!(self.ahead(1), "=" | ";" | "," | ">" | ")" | "(" | "}") {
             let message = format!("`{}` is a reserved word, so it cannot be {what}", self.peek());
             self.error(Diagnostic::error(self.span(), message).help("choose another name"));
             return self.bump();
@@ -174,6 +177,13 @@ impl<'a> Parser<'a> {
             TokenKind::String => "a string".into(),
             _ => format!("`{}`", self.peek().chars().take(40).flat_map(printable).collect::<String>()),
         }
+    }
+
+    /// Like [`Parser::expected`], where the likely mistake is known.
+    fn expected_because(&mut self, what: &str, help: &str) {
+        let errors = self.errors.len();
+        self.expected(what);
+        self.errors[errors..].iter_mut().for_each(|error| _ = error.help.get_or_insert_with(|| help.into()));
     }
 
     fn expected(&mut self, what: &str) {
@@ -197,7 +207,9 @@ impl<'a> Parser<'a> {
             self.errors.push(error);
         }
         self.lost = true;
-        if self.errors.len() >= MAX_ERRORS {
+        if self.errors.len() >= MAX_ERRORS && !self.at_end() {
+            let note = format!("the rest of this file was not read, after {MAX_ERRORS} errors");
+            self.errors.push(Diagnostic::note(self.span(), note));
             self.give_up();
         }
     }
@@ -234,19 +246,29 @@ impl<'a> Parser<'a> {
     /// Goes `cost` deeper. Past the limit the rest of the file is given up, which ends every recursion.
     fn deepen(&mut self, cost: usize) {
         self.depth += cost;
-        if self.depth > (MAX_NESTING + 4) * LEVEL && !self.at_end() {
-            let message = format!("this is nested more than {MAX_NESTING} levels deep");
+        if self.depth > LINKS + 4 * LEVEL && !self.at_end() {
+            let (message, help) = match self.levels > MAX_NESTING / 2 {
+                true => (
+                    format!("this is nested more than {MAX_NESTING} levels deep"),
+                    "name the inner parts with variables or types",
+                ),
+                false => (
+                    format!("this chain is too long: the limit is {0} operators, or {1} branches", LINKS, LINKS / 2),
+                    "split it into several statements, or keep the cases in a list or a map",
+                ),
+            };
             self.lost = false;
-            self.error(Diagnostic::error(self.span(), message).help("name the inner parts with variables or types"));
+            self.error(Diagnostic::error(self.span(), message).help(help));
             self.give_up();
         }
     }
 
     fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = self.depth;
+        let outer = (self.depth, self.levels);
+        self.levels += 1;
         self.deepen(LEVEL);
         let parsed = parse(self);
-        self.depth = outer;
+        (self.depth, self.levels) = outer;
         parsed
     }
 

@@ -2,14 +2,14 @@
 
 use super::types::starts_type_literal;
 use super::{Dialect, Parser};
-use crate::NodeKind;
 use crate::ast::*;
+use crate::{Diagnostic, NodeKind};
 
 impl Parser<'_> {
     pub(super) fn braced<T>(&mut self, mut element: impl FnMut(&mut Self) -> T) -> Vec<T> {
         if self.peek() != "{" {
             self.expected("`{`");
-            self.skip_until(|parser| parser.peek() == "{");
+            self.skip_until(|parser| matches!(parser.peek(), "{" | ";"));
         }
         let mut elements = Vec::new();
         if self.eat("{") {
@@ -45,17 +45,41 @@ impl Parser<'_> {
         Box::new(if self.peek() == "{" { self.stmt() } else { self.nested(Self::stmt) })
     }
 
+    /// The `)` for the `(` here. It may lie past a `;`, as in C's `for`, but not in another block.
+    fn closing_parenthesis(&self) -> Option<usize> {
+        let mut depth = 0;
+        let closes = |at: &usize| {
+            depth += i32::from(self.text_at(*at) == "(") - i32::from(self.text_at(*at) == ")");
+            depth == 0
+        };
+        (self.at..self.at + 200).take_while(|at| !matches!(self.text_at(*at), "{" | "}" | "")).find(closes)
+    }
+
     fn in_parentheses<T>(&mut self, inner: impl FnOnce(&mut Self) -> T) -> T {
+        let close = (self.peek() == "(").then(|| self.closing_parenthesis()).flatten();
         self.expect("(");
         let parsed = inner(self);
         self.expect(")");
         if self.lost {
-            self.skip_until(|parser| matches!(parser.peek(), "{" | ";"));
+            self.skip_until(|parser| match close {
+                Some(close) => parser.at > close,
+                None => matches!(parser.peek(), "{" | ";"),
+            });
         }
         parsed
     }
 
     fn stmt_kind(&mut self) -> StmtKind {
+        if let stray @ (";" | "else") = self.peek() {
+            let (message, help) = match stray {
+                ";" => ("this `;` ends no statement", "remove it; an empty statement is written `{}`"),
+                _ => ("this `else` follows no `if`", "put braces around the statements of the `if`"),
+            };
+            self.error(Diagnostic::error(self.span(), message).help(help));
+            self.bump();
+            self.lost = self.at_end();
+            return StmtKind::Error;
+        }
         let declares = self.peek() == "mutable"
             || starts_type_literal(self.peek())
             || self.type_end(self.at).is_some_and(|end| self.is_identifier(end));
@@ -77,8 +101,12 @@ impl Parser<'_> {
         } else if self.eat("while") {
             return StmtKind::While(self.in_parentheses(Self::expr), self.body());
         } else if self.eat("for") {
-            let (ty, name, (), collection) = self.in_parentheses(|parser| {
-                (parser.ty(), parser.name("a variable's name"), parser.expect("in"), parser.expr())
+            let (ty, name, collection) = self.in_parentheses(|parser| {
+                let (ty, name) = (parser.ty(), parser.name("a variable's name"));
+                if !parser.eat("in") {
+                    parser.expected_because("`in`", "`for` walks a collection; to count, write `int32 i in range(n)`");
+                }
+                (ty, name, parser.expr())
             });
             return StmtKind::For(ty, name, collection, self.body());
         } else if self.dialect == Dialect::Core && self.eat("with") {

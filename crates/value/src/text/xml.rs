@@ -29,15 +29,15 @@ fn walk(text: &[u8], mut visit: impl FnMut(Part)) -> Result<(), String> {
     let (mut depth, mut has_root, mut has_entities) = (0, false, false);
     loop {
         let entity = |name: &str| resolve_xml_entity(name).or(has_entities.then_some(""));
-        match reader.read_event().map_err(|error| error.to_string())? {
+        match reader.read_event().map_err(cause)? {
             Event::Start(_) if depth == 0 && has_root => return Err("it has a second root element".into()),
             Event::Start(_) if depth == MAX_DEPTH => return Err(format!("it is nested over {MAX_DEPTH} levels deep")),
             Event::Start(tag) => {
                 check_name(tag.name().0)?;
                 for attribute in tag.attributes() {
-                    let attribute = attribute.map_err(|error| error.to_string())?;
+                    let attribute = attribute.map_err(cause)?;
                     check_name(attribute.key.0)?;
-                    unescape_with(&attribute.value, entity).map_err(|error| error.to_string())?;
+                    unescape_with(&attribute.value, entity).map_err(cause)?;
                 }
                 (depth, has_root) = (depth + 1, true);
                 visit(Part::Open(&tag));
@@ -54,7 +54,7 @@ fn walk(text: &[u8], mut visit: impl FnMut(Part)) -> Result<(), String> {
             Event::CData(text) => visit(Part::Text(&text)),
             Event::GeneralRef(name) => {
                 let reference = format!("&{};", &*name);
-                visit(Part::Text(&unescape_with(&reference, entity).map_err(|error| error.to_string())?));
+                visit(Part::Text(&unescape_with(&reference, entity).map_err(cause)?));
             }
             Event::DocType(_) => has_entities = true,
             Event::Eof if depth > 0 => return Err("an element is never closed".into()),
@@ -62,6 +62,11 @@ fn walk(text: &[u8], mut visit: impl FnMut(Part)) -> Result<(), String> {
             Event::Empty(_) | Event::Comment(_) | Event::Decl(_) | Event::PI(_) => {}
         }
     }
+}
+
+/// The innermost reason, which is the one that names what is wrong.
+fn cause(error: impl std::error::Error) -> String {
+    std::iter::successors(error.source(), |inner| inner.source()).last().map_or(error.to_string(), ToString::to_string)
 }
 
 fn check_name(name: &str) -> Result<(), String> {
