@@ -73,7 +73,8 @@ fn failed(error: std::io::Error) -> Fault {
 impl Compressing {
     fn finish(&mut self) -> Result<(), Fault> {
         let rest = self.compressor.take().map(Compressor::finish).transpose().map_err(failed)?;
-        Ok(self.unsent.extend(rest.unwrap_or_default()))
+        self.unsent.extend(rest.unwrap_or_default());
+        Ok(())
     }
 }
 

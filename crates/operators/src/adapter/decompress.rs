@@ -160,7 +160,8 @@ impl Resource for Unpacker {
     fn restore(&mut self, bytes: &[u8]) -> Result<(), Fault> {
         let (history, given): (Vec<u8>, u64) = saved::decode(bytes)?;
         (self.given, self.repeated) = (given, given);
-        Ok(self.feed(&history))
+        self.feed(&history);
+        Ok(())
     }
 }
 
@@ -175,7 +176,8 @@ pub(super) const LIBRARY: Library = Library {
 
         "stateful void feedUnpacker(handle<Unpacker> unpacker, blob bytes)"
         fn feed(_cx: &Context, unpacker: &Handle<Unpacker>, bytes: &[u8]) -> Result<(), Fault> {
-            Ok(unpacker.get()?.feed(bytes))
+            unpacker.get()?.feed(bytes);
+            Ok(())
         }
 
         "stateful blob nextUnpacked(handle<Unpacker> unpacker, boolean ended)"

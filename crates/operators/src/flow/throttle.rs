@@ -1,6 +1,6 @@
 //! `Throttle`.
 
-use super::held::Held;
+use super::held::{Held, LIMIT};
 use splume_sema::{Checked, Invocation, Markers, Operator, Parameter};
 
 pub(super) const THROTTLE: Operator = Operator {
@@ -60,6 +60,8 @@ fn expand(this: &mut Invocation) -> Checked<()> {
         may_pass: &format!("!({counts}) || isDue()"),
         passing: &format!("if ({counts}) due = max(due, elapsed - slack) + gap;"),
         retry_at: Some("origin + due"),
+        // No more than it is about to need, so that what is made upstream is still fresh when it leaves.
+        limit: Some(&format!("(int64)min({rate}() * {TIMER_SLACK}, {LIMIT}.0)")),
         ..Held::OPEN
     }
     .expand(this)

@@ -136,13 +136,19 @@ impl Run {
     pub(super) fn tag(&mut self, automaton: &Automaton, tag: &str) -> Result<(), String> {
         if let Some(name) = tag.strip_prefix('/') {
             return match self.open.last().map(|element| &self.path[element.path_start + 1..]) {
-                Some(open) if open == name.trim_ascii_end() => Ok(self.close(automaton)),
+                Some(open) if open == name.trim_ascii_end() => {
+                    self.close(automaton);
+                    Ok(())
+                }
                 _ => Err(format!("`</{}>` closes no element that is open here", excerpt(name.as_bytes()))),
             };
         }
         let content = tag.strip_suffix('/');
         self.start(automaton, content.unwrap_or(tag))?;
-        Ok(content.into_iter().for_each(|_| self.close(automaton)))
+        if content.is_some() {
+            self.close(automaton);
+        }
+        Ok(())
     }
 
     fn start(&mut self, automaton: &Automaton, tag: &str) -> Result<(), String> {
@@ -179,7 +185,8 @@ impl Run {
             }
             self.text.truncate(start);
         }
-        Ok(missing.into_iter().for_each(|id| self.captures[automaton.rules[id].port].add_default(id)))
+        missing.into_iter().for_each(|id| self.captures[automaton.rules[id].port].add_default(id));
+        Ok(())
     }
 
     fn close(&mut self, automaton: &Automaton) {

@@ -20,10 +20,12 @@ impl Entities {
     /// Notes the general entities of a `DOCTYPE`.
     pub(super) fn declare(&mut self, doctype: &str) {
         let mut rest = doctype;
+        self.declared.clear();
         while let Some(at) = rest.find(['<', '"', '\'']) {
             rest = &rest[at..];
             rest = if let Some(declaration) = rest.strip_prefix("<!ENTITY") {
-                let (name, value) = declaration.trim_start().split_once(char::is_whitespace).unwrap_or_default();
+                let (name, value) =
+                    declaration.trim_start().split_once(|c: char| c.is_whitespace() || c == '<').unwrap_or_default();
                 self.declared.entry(name.into()).or_insert(quoted(value.trim_start()).map(|(text, _)| text.into()));
                 declaration
             } else if rest.starts_with("<!--") {
@@ -79,10 +81,15 @@ impl Expansion<'_> {
         if let Some(number) = name.strip_prefix('#') {
             let code = number.strip_prefix('x').map_or_else(|| number.parse(), |hex| u32::from_str_radix(hex, 16));
             let character = code.ok().filter(|code| *code != 0).and_then(char::from_u32);
-            return character.map_or_else(|| refuse("is no character"), |character| Ok(self.out.push(character)));
+            let Some(character) = character else { return refuse("is no character") };
+            self.out.push(character);
+            return Ok(());
         }
         match (resolve_xml_entity(name), self.declared.get(name)) {
-            (Some(text), _) => Ok(self.out.push_str(text)),
+            (Some(text), _) => {
+                self.out.push_str(text);
+                Ok(())
+            }
             (_, None) => refuse("is not declared in the document"),
             (_, Some(None)) => refuse("is an external entity, and those are never read"),
             (_, Some(Some(_))) if depth == MAX_DEPTH => refuse(&format!("nests over {MAX_DEPTH} entities deep")),

@@ -33,7 +33,8 @@ pub(super) const LIBRARY: Library = Library {
         /// Takes the next piece. If it is `decoded`, it is UTF-8 whatever the document declares.
         "<any T> stateful void feedXml(handle<XmlParser> parser, T piece, boolean decoded)"
         fn feed_xml(_cx: &Context, parser: &Handle<Parser>, piece: &[u8], decoded: bool) -> Result<(), Fault> {
-            Ok(parser.get()?.progress.feed(piece, decoded))
+            parser.get()?.progress.feed(piece, decoded);
+            Ok(())
         }
 
         "stateful int32 nextXml(handle<XmlParser> parser)"
@@ -176,7 +177,8 @@ impl Parser {
         let inside = if path.is_empty() { String::new() } else { format!(", inside {}", excerpt(path.as_bytes())) };
         let message = format!("bad XML in input tuple {piece}{inside}: {cause}");
         if self.permissive {
-            Ok(cx.warn(&format!("{message}; {skipped} is skipped")))
+            cx.warn(&format!("{message}; {skipped} is skipped"));
+            Ok(())
         } else {
             Err(Fault::new(message))
         }
@@ -187,7 +189,8 @@ impl Parser {
         let pending = tokens.pending().trim_ascii();
         let outcome = if run.depth() > 0 || !skipping && pending.starts_with(b"<") {
             self.invalid.add(1);
-            Ok(cx.warn(&format!("punctuation cut an XML document short, after input tuple {pieces}")))
+            cx.warn(&format!("punctuation cut an XML document short, after input tuple {pieces}"));
+            Ok(())
         } else if !skipping && !pending.is_empty() && pending != "\u{feff}".as_bytes() {
             self.reject(cx, &format!("`{}` is outside any element", excerpt(pending)), "it")
         } else {

@@ -184,7 +184,8 @@ impl TcpWriter {
         connection.socket.set_nonblocking(true).map_err(|error| Fault::io("write to", connection.peer, &error))?;
         let packer = Packer::new(self.encoding, self.compression);
         self.current = Some(Current { connection, packer, packed: Vec::new(), sent: 0, rows: Vec::new() });
-        Ok(self.report_dropped(cx))
+        self.report_dropped(cx);
+        Ok(())
     }
 
     fn without_connection(&mut self, cx: &Context) -> Result<bool, Fault> {
@@ -294,7 +295,8 @@ impl Resource for TcpWriter {
     fn restore(&mut self, bytes: &[u8]) -> Result<(), Fault> {
         let (rows, (host, port)): (Vec<u8>, (Option<String>, u16)) = saved::decode(bytes)?;
         host.filter(|_| !rows.is_empty()).into_iter().for_each(|host| self.link.redirect(host, port));
-        Ok(self.rows = rows)
+        self.rows = rows;
+        Ok(())
     }
 }
 

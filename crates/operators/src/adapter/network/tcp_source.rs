@@ -144,7 +144,8 @@ impl TcpReader {
 impl Resource for TcpReader {
     fn close(&mut self, _cx: &Context) -> Result<(), Fault> {
         self.current = None;
-        Ok(self.link.close())
+        self.link.close();
+        Ok(())
     }
 
     /// A connection that is open at a crash does not count, so that its peer may come again.

@@ -90,7 +90,8 @@ impl UdpWriter {
         if let Err(error) = sent {
             cx.warn(&Fault::io("send", format!("{} bytes to {peer}", self.datagram.len()), &error).message);
         }
-        Ok(self.datagram.clear())
+        self.datagram.clear();
+        Ok(())
     }
 }
 
@@ -117,7 +118,8 @@ pub(in crate::adapter) const LIBRARY: Library = Library {
         fn open(_cx: &Context, sink: &Handle<UdpWriter>) -> Result<(), Fault> {
             let mut sink = sink.get()?;
             let host = sink.address.host.clone().unwrap_or_default();
-            Ok(sink.open = Some(sink.open(&host).map_err(|error| Fault::io("send to", &host, &error))?))
+            sink.open = Some(sink.open(&host).map_err(|error| Fault::io("send to", &host, &error))?);
+            Ok(())
         }
 
         "<tuple T> stateful void sendUdpRow(handle<UdpWriter> sink, T row)"

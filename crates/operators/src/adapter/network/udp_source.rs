@@ -120,7 +120,8 @@ impl UdpReader {
         let (bytes, peer) = match open.socket.recv_from(&mut open.room) {
             Ok((length, peer)) => (&open.room[..length], address::plain(peer)),
             Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                return Ok(_ = open.watcher.try_send(cx.host.waker(timer)));
+                _ = open.watcher.try_send(cx.host.waker(timer));
+                return Ok(());
             }
             Err(error) => return Err(Fault::io("read from", format!("port {}", open.port), &error)),
         };
@@ -132,7 +133,11 @@ impl UdpReader {
             Ok(unpacked) => unpacked,
             Err(error) => {
                 let fault = Fault::io("decompress a datagram from", peer, &error);
-                return if self.reading.permissive { Ok(cx.warn(&fault.message)) } else { Err(fault) };
+                if !self.reading.permissive {
+                    return Err(fault);
+                }
+                cx.warn(&fault.message);
+                return Ok(());
             }
         };
         let mut bytes = unpacked.as_deref().unwrap_or(bytes);
@@ -142,7 +147,8 @@ impl UdpReader {
         let mut framer = Framer::new(self.reading.clone(), peer.to_string());
         framer.push(bytes);
         framer.finish();
-        Ok(self.current = Some((framer, peer)))
+        self.current = Some((framer, peer));
+        Ok(())
     }
 
     fn step(&mut self, cx: &Context, timer: u32, mut chunk: Mut) -> Result<Step, Fault> {
@@ -170,7 +176,10 @@ impl UdpReader {
 impl Resource for UdpReader {
     /// Ends the thread's wait, so that the port is free again.
     fn close(&mut self, _cx: &Context) -> Result<(), Fault> {
-        Ok(self.open.take().into_iter().for_each(|open| _ = SockRef::from(&open.socket).shutdown(Shutdown::Both)))
+        if let Some(open) = self.open.take() {
+            _ = SockRef::from(&open.socket).shutdown(Shutdown::Both);
+        }
+        Ok(())
     }
 
     fn save(&mut self, cx: &Context) -> Result<Vec<u8>, Fault> {
@@ -201,7 +210,8 @@ pub(in crate::adapter) const LIBRARY: Library = Library {
         "stateful void openUdpReader(handle<UdpReader> reader)"
         fn open(cx: &Context, reader: &Handle<UdpReader>) -> Result<(), Fault> {
             let mut reader = reader.get()?;
-            Ok(reader.open = Some(Open::new(cx, &reader.address).map_err(|error| reader.address.cannot_listen(error))?))
+            reader.open = Some(Open::new(cx, &reader.address).map_err(|error| reader.address.cannot_listen(error))?);
+            Ok(())
         }
 
         "<tuple T, enum S> stateful S stepUdpReader(handle<UdpReader> reader, uint32 timer, mutable T chunk)"
