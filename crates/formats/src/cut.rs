@@ -24,20 +24,22 @@ pub(crate) fn whole_rows(layout: &Layout, text: &[u8], defaults: Ref) -> usize {
     }
 }
 
-/// Where the row at `at` ends, be it good or bad; `None` if it needs more text.
-pub(crate) fn row_end(layout: &Layout, text: &[u8], at: usize, defaults: Ref, scratch: &mut Owned) -> Option<usize> {
-    match read::row(layout, text, at, defaults, scratch.get_mut()) {
-        Ok(end) => Some(end.unwrap_or(text.len())),
-        Err(bad) => (!bad.unfinished).then_some(bad.resume),
-    }
+/// Where each row ends, be it good or bad, up to one that needs more text. A bad row is not parted from the lines that
+/// its message depends on.
+pub(crate) fn row_ends<'a>(layout: &'a Layout, text: &'a [u8], defaults: Ref<'a>) -> impl Iterator<Item = usize> {
+    let mut scratch = Owned::default_of(defaults.ty());
+    let rows = std::iter::successors(Some((0, 0)), move |&(at, reach): &(usize, usize)| {
+        match read::row(layout, text, at, defaults, scratch.get_mut()) {
+            _ if at == text.len() => None,
+            Ok(end) => Some((end.unwrap_or(text.len()), reach)),
+            Err(bad) => (!bad.unfinished).then_some((bad.resume, reach.max(bad.reach))),
+        }
+    });
+    rows.skip(1).filter(|(end, reach)| end >= reach).map(|(end, _)| end)
 }
 
 fn by_reading(layout: &Layout, text: &[u8], defaults: Ref) -> usize {
-    let (mut at, mut scratch) = (0, Owned::default_of(defaults.ty()));
-    while let Some(end) = row_end(layout, text, at, defaults, &mut scratch).filter(|end| *end > at) {
-        at = end;
-    }
-    at
+    row_ends(layout, text, defaults).last().unwrap_or(0)
 }
 
 /// Whether a quote that follows `before` is the first thing in a field or, given `openers`, in a literal's part.

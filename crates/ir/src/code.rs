@@ -121,6 +121,8 @@ pub enum Prim {
     /// A string from one `int64` offset up to another, both clamped. A long one is not copied until it is stored,
     /// so the result must not be returned, or put in a mutable local, if that lets it outlive the first operand.
     Borrow,
+    /// Does nothing. As the first statement of a branch, it says that this is seldom taken.
+    Rarely,
     /// Sends a value to another region by this outlet. A second operand is the key that picks the receiver.
     Send(u32),
 }

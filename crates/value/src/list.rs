@@ -91,8 +91,17 @@ impl<T: Clone> List<T> {
         List(RawList { data: std::ptr::null_mut(), len: 0 }, PhantomData)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn reserve(&mut self, more: usize) {
+        // SAFETY: a list that is not null points to a live buffer.
+        let header = (!self.0.data.is_null()).then(|| unsafe { buffer::header(self.0.data) });
+        if header.is_none_or(|header| header.count > 1 || header.capacity < self.0.len + more) {
+            self.make_room(more);
+        }
+    }
+
+    #[inline]
+    fn make_room(&mut self, more: usize) {
         // SAFETY: the elements are `T`s, and the new buffer has room for all of them.
         unsafe {
             self.0.reserve_with(size_of::<T>(), more, |from, to, len| {

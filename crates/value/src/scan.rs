@@ -9,6 +9,65 @@ trait Vectors {
     /// # Safety
     /// The processor has the instructions.
     unsafe fn mask<const N: usize>(block: &[u8; 64], needles: [u8; N]) -> u64;
+
+    /// The mask of the 64 bytes from `at`, or of as many as there are.
+    ///
+    /// # Safety
+    /// The processor has the instructions.
+    #[inline(always)]
+    unsafe fn mask_at<const N: usize>(bytes: &[u8], at: usize, needles: [u8; N]) -> u64 {
+        // SAFETY: the caller has the instructions.
+        unsafe {
+            match (bytes[at..].first_chunk(), bytes.last_chunk()) {
+                (Some(block), _) => Self::mask(block, needles),
+                (None, Some(last)) => Self::mask(last, needles) >> (at + 64 - bytes.len()),
+                (None, None) => {
+                    let mut block = [0; 64];
+                    block[..bytes.len()].copy_from_slice(bytes);
+                    Self::mask(&block, needles) & ((1 << bytes.len()) - 1)
+                }
+            }
+        }
+    }
+
+    /// Writes `base` plus the position of each bit. Writing `round` at a time, whether or not there are so many, saves
+    /// a branch that could not be predicted.
+    ///
+    /// # Safety
+    /// The processor has the instructions, `round` is at most [`SPARE`], and `out` has so much room to spare.
+    #[inline(always)]
+    unsafe fn write_bits(mask: u64, base: u32, round: usize, out: *mut u32) {
+        // SAFETY: as the caller promises.
+        unsafe { write_bits(mask, base, round, out) }
+    }
+
+    /// # Safety
+    /// The processor has the instructions, and the range is within the bytes.
+    #[inline(always)]
+    unsafe fn part(bytes: &[u8], from: usize, to: usize) -> Str {
+        Str::part(bytes, from, to)
+    }
+}
+
+const SPARE: usize = 16;
+
+/// # Safety
+/// As for [`Vectors::write_bits`].
+#[inline(always)]
+unsafe fn write_bits(mut mask: u64, base: u32, round: usize, mut out: *mut u32) {
+    loop {
+        for _ in 0..round {
+            // SAFETY: a round starts within the room for the bits, and is no longer than what is spare.
+            unsafe {
+                out.write(base.wrapping_add(mask.trailing_zeros()));
+                out = out.add(1);
+            }
+            mask &= mask.wrapping_sub(1);
+        }
+        if mask == 0 {
+            return;
+        }
+    }
 }
 
 struct Portable;
@@ -51,6 +110,70 @@ impl Vectors for Avx2 {
     }
 }
 
+/// Its masked loads stop at any byte, so the end of a text takes no branch.
+#[cfg(target_arch = "x86_64")]
+struct Avx512;
+
+#[cfg(target_arch = "x86_64")]
+impl Vectors for Avx512 {
+    #[inline(always)]
+    unsafe fn mask<const N: usize>(block: &[u8; 64], needles: [u8; N]) -> u64 {
+        // SAFETY: the caller has the instructions.
+        unsafe { Self::mask_at(block, 0, needles) }
+    }
+
+    #[inline(always)]
+    unsafe fn mask_at<const N: usize>(bytes: &[u8], at: usize, needles: [u8; N]) -> u64 {
+        use std::arch::x86_64::*;
+        let (rest, mut mask) = (&bytes[at..], 0);
+        // SAFETY: the processor has AVX-512, and the load touches only the bytes that are there.
+        unsafe {
+            let there = _bzhi_u64(!0, rest.len().min(64) as u32);
+            let block = _mm512_maskz_loadu_epi8(there, rest.as_ptr().cast());
+            for needle in needles {
+                mask |= _mm512_cmpeq_epi8_mask(block, _mm512_set1_epi8(needle as i8));
+            }
+            mask & there
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn write_bits(mask: u64, base: u32, round: usize, out: *mut u32) {
+        use std::arch::x86_64::*;
+        static POSITIONS: [u8; 64] = {
+            let (mut positions, mut at) = ([0; 64], 0);
+            while at < 64 {
+                positions[at] = at as u8;
+                at += 1;
+            }
+            positions
+        };
+        // SAFETY: the processor has AVX-512, and there is room for sixteen numbers.
+        unsafe {
+            if mask.count_ones() > 16 {
+                return write_bits(mask, base, round, out);
+            }
+            let bits = _mm512_maskz_compress_epi8(mask, _mm512_loadu_si512(POSITIONS.as_ptr().cast()));
+            let wide = _mm512_cvtepu8_epi32(_mm512_castsi512_si128(bits));
+            _mm512_storeu_si512(out.cast(), _mm512_add_epi32(wide, _mm512_set1_epi32(base as i32)));
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn part(bytes: &[u8], from: usize, to: usize) -> Str {
+        use std::arch::x86_64::*;
+        let length = to - from;
+        if length > Str::INLINE {
+            return Str::part(bytes, from, to);
+        }
+        // SAFETY: the load touches only the range. Those bytes, zeros and then their number are a short string.
+        unsafe {
+            let short = _mm_maskz_loadu_epi8(_bzhi_u32(!0, length as u32) as u16, bytes.as_ptr().add(from).cast());
+            std::mem::transmute::<__m128i, Str>(_mm_insert_epi8::<15>(short, length as i32))
+        }
+    }
+}
+
 /// Defines a function from a body that is generic in `V`, and picks the best `V` when it is called.
 macro_rules! dispatched {
     ($(#[$doc:meta])* pub fn $name:ident $(<const $n:ident>)? ($($parameter:ident: $ty:ty),*) -> $result:ty $body:block) => {
@@ -59,7 +182,15 @@ macro_rules! dispatched {
             #[inline(always)]
             unsafe fn generic<V: Vectors $(, const $n: usize)?>($($parameter: $ty),*) -> $result $body
             #[cfg(target_arch = "x86_64")]
-            if *HAS_AVX2 {
+            if *HAS_AVX512 {
+                #[target_feature(enable = "avx512vbmi2,avx512vl,bmi1,bmi2,popcnt")]
+                fn widest$(<const $n: usize>)?($($parameter: $ty),*) -> $result {
+                    // SAFETY: this function is only entered with AVX-512.
+                    unsafe { generic::<Avx512 $(, $n)?>($($parameter),*) }
+                }
+                // SAFETY: the processor has these instructions.
+                return unsafe { widest($($parameter),*) };
+            } else if *HAS_AVX2 {
                 #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
                 fn wide$(<const $n: usize>)?($($parameter: $ty),*) -> $result {
                     // SAFETY: this function is only entered with AVX2.
@@ -82,22 +213,10 @@ static HAS_AVX2: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
         && is_x86_feature_detected!("popcnt")
 });
 
-/// The mask of the 64 bytes from `at`, or of as many as there are.
-#[inline(always)]
-unsafe fn mask_at<V: Vectors, const N: usize>(bytes: &[u8], at: usize, needles: [u8; N]) -> u64 {
-    // SAFETY: the caller has the instructions.
-    unsafe {
-        match (bytes[at..].first_chunk(), bytes.last_chunk()) {
-            (Some(block), _) => V::mask(block, needles),
-            (None, Some(last)) => V::mask(last, needles) >> (at + 64 - bytes.len()),
-            (None, None) => {
-                let mut block = [0; 64];
-                block[..bytes.len()].copy_from_slice(bytes);
-                V::mask(&block, needles) & ((1 << bytes.len()) - 1)
-            }
-        }
-    }
-}
+#[cfg(target_arch = "x86_64")]
+static HAS_AVX512: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+    *HAS_AVX2 && is_x86_feature_detected!("avx512vbmi2") && is_x86_feature_detected!("avx512vl")
+});
 
 dispatched! {
     /// Where each piece between needles starts: 0, the position after each needle, and the length plus one.
@@ -107,23 +226,14 @@ dispatched! {
         found.reserve(bytes.len().min(1 << 20) / 4 + 2);
         found.push(0);
         for (stretch, part) in bytes.chunks(4096).enumerate() {
-            // SAFETY: a part has at most as many hits as bytes, and a round writes at most 12 past its own.
+            // SAFETY: the caller has the instructions, and a part has at most as many hits as bytes.
             unsafe {
-                found.fill(part.len() + 12, |out: *mut u32| {
+                found.fill(part.len() + SPARE, |out: *mut u32| {
                     let mut count = 0;
                     for at in (0..part.len()).step_by(64) {
-                        let (mut mask, base) = (mask_at::<V, N>(part, at, needles), (stretch * 4096 + at + 1) as u32);
-                        let (mut next, end) = (count, count + mask.count_ones() as usize);
-                        // Writing several whether or not they are there saves a branch that could not be predicted.
-                        let round = if N == 1 { 2 } else { 12 };
-                        while next < end || next == count {
-                            for slot in next..next + round {
-                                out.add(slot).write(base.wrapping_add(mask.trailing_zeros()));
-                                mask &= mask.wrapping_sub(1);
-                            }
-                            next += round;
-                        }
-                        count = end;
+                        let (mask, base) = (V::mask_at(part, at, needles), (stretch * 4096 + at + 1) as u32);
+                        V::write_bits(mask, base, if N == 1 { 2 } else { 12 }, out.add(count));
+                        count += mask.count_ones() as usize;
                     }
                     count
                 });
@@ -142,13 +252,13 @@ dispatched! {
         for at in (0..bytes.len()).step_by(64) {
             // SAFETY: the caller has the instructions, and a block gives at most a piece for each hit.
             unsafe {
-                let mut mask = mask_at::<V, 1>(bytes, at, [delimiter]);
+                let mut mask = V::mask_at(bytes, at, [delimiter]);
                 pieces.fill(mask.count_ones() as usize, |out: *mut Str| {
                     let mut count = 0;
                     while mask != 0 {
                         let to = at + mask.trailing_zeros() as usize;
                         // An empty piece that is not kept is written over; it holds nothing to release.
-                        out.add(count).write(Str::part(bytes, from, to));
+                        out.add(count).write(V::part(bytes, from, to));
                         count += usize::from(keep_empty || to > from);
                         (from, mask) = (to + 1, mask & (mask - 1));
                     }
@@ -157,7 +267,8 @@ dispatched! {
             }
         }
         if keep_empty || from < bytes.len() {
-            pieces.push(Str::part(bytes, from, bytes.len()));
+            // SAFETY: the caller has the instructions, and no delimiter lies past the end.
+            pieces.push(unsafe { V::part(bytes, from, bytes.len()) });
         }
         pieces
     }
@@ -181,11 +292,16 @@ mod tests {
         }
     }
 
+    /// The way that this processor uses is tested above.
     #[test]
-    fn the_portable_mask_marks_exactly_the_needles() {
-        let block: [u8; 64] = sample(64).try_into().unwrap();
-        let plain = (0..64).filter(|at| b",\0".contains(&block[*at])).fold(0, |mask, at| mask | 1 << at);
-        // SAFETY: the portable way needs nothing.
-        assert_eq!(unsafe { Portable::mask(&block, *b",\0") }, plain);
+    fn the_portable_way_finds_exactly_the_needles() {
+        for bytes in (1..=64).map(sample) {
+            let plain: Vec<_> = (0..bytes.len() as u32).filter(|at| b",\0".contains(&bytes[*at as usize])).collect();
+            let mut found = [0; 64 + SPARE];
+            // SAFETY: the portable way needs nothing, and there is room to spare.
+            let mask = unsafe { Portable::mask_at(&bytes, 0, *b",\0") };
+            unsafe { Portable::write_bits(mask, 0, 12, found.as_mut_ptr()) };
+            assert_eq!(found[..mask.count_ones() as usize], plain);
+        }
     }
 }

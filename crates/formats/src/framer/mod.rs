@@ -97,6 +97,8 @@ pub struct Framer {
     end: usize,
     /// So many of the waiting bytes are known to end no row.
     barren: usize,
+    /// So many of them were last read in vain, because a quote or a bracket is open.
+    unclosed: usize,
     line: u64,
     header_lines: u64,
     /// Set while the rest of a row that is too long is being dropped.
@@ -125,6 +127,7 @@ impl Framer {
             start: 0,
             end: 0,
             barren: 0,
+unclosed: 0,
             line: u64::from(!reading.layout.format.is_binary()),
             header_lines: reading.header_lines.unwrap_or(0),
             dropping: false,
@@ -200,7 +203,7 @@ impl Framer {
     /// Passes over waiting bytes, and says how many lines they end.
     fn take(&mut self, length: usize) -> u64 {
         let lines = if self.layout.format.is_binary() { 0 } else { lines::count(&self.waiting()[..length]) };
-        (self.start, self.line, self.barren) = (self.start + length, self.line + lines, 0);
+        (self.start, self.line, self.barren, self.unclosed) = (self.start + length, self.line + lines, 0, 0);
         lines
     }
 
@@ -283,11 +286,15 @@ impl Framer {
     fn whole_rows(&mut self, size: usize) -> Option<usize> {
         // A row of the limit's length has its line end after it.
         let (text, most) = (&self.buffer[self.start..self.end], self.reading.row_limit + 1);
-        if !self.ended && text.len() <= most && !self.may_end_row() {
-            self.barren = text.len();
-            return None;
-        }
-        let mut window = size.max(2 * self.barren).max(1);
+        if !self.ended && text.len() <= most {
+ if self.unclosed > 32 * READ && text.len() < self.unclosed + self.unclosed / 2 {
+   return None;
+ } else if !self.may_end_row() {
+   self.barren = text.len();
+   return None;
+ }
+}
+        let mut window = size.max(self.barren + self.barren.min(READ)).max(1);
         loop {
             window = window.min(text.len()).min(most);
             if self.ended && window == text.len() && window < most {
@@ -295,8 +302,9 @@ impl Framer {
             }
             match cut::whole_rows(&self.layout, &text[..window], self.reading.defaults.get()) {
                 0 if window == text.len().min(most) => {
-                    self.barren = window;
-                    return None;
+                    let is_text = matches!(self.layout.format, Format::Csv | Format::Txt);
+self.unclosed = if is_text && lines::last_end(text).is_some() { window } else { 0 };
+self.barren = window; return None;
                 }
                 0 => window *= 2,
                 length => return Some(length),
@@ -325,7 +333,7 @@ impl Framer {
 
     fn one_row(&self) -> Option<usize> {
         let (text, defaults) = (self.settled_text(), self.reading.defaults.get());
-        let end = cut::row_end(&self.layout, text, 0, defaults, &mut Owned::default_of(defaults.ty()));
+        let end = cut::row_ends(&self.layout, text, defaults).next();
         end.or(self.ended.then_some(text.len())).filter(|end| (1..=self.reading.row_limit + 1).contains(end))
     }
 

@@ -51,7 +51,7 @@ impl<'a> Cursor<'a> {
     }
 
     fn bad(&self, at: usize, cause: impl Into<String>) -> BadRow {
-        BadRow::new(self.text, at, cause)
+        BadRow { reach: self.at, ..BadRow::new(self.text, at, cause) }
     }
 
     fn rest_of_line(&self) -> String {

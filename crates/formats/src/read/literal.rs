@@ -33,7 +33,7 @@ pub(super) fn bad_row(text: &[u8], start: usize, misread: Misread) -> BadRow {
     let mut rest = Reader { text, at: misread.at.min(text.len()) };
     rest.skip_space();
     let unfinished = rest.peek().is_none_or(|byte| b"\"'".contains(&byte) && rest.quoted(false).is_err());
-    BadRow { attribute: misread.attribute, unfinished, ..BadRow::new(text, start, misread.cause) }
+    BadRow { attribute: misread.attribute, unfinished, reach: rest.at, ..BadRow::new(text, start, misread.cause) }
 }
 
 pub(super) fn row(text: &[u8], start: usize, mut row: Mut) -> Result<usize, BadRow> {

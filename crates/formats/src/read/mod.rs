@@ -16,6 +16,8 @@ pub struct BadRow {
     pub at: usize,
     /// Where the next row may start.
     pub resume: usize,
+    /// How far the reader had come, which may be some lines further.
+    pub reach: usize,
     pub attribute: Option<&'static str>,
     pub cause: String,
     /// Whether the text ended inside a value, so that more of it might mend the row.
@@ -24,7 +26,7 @@ pub struct BadRow {
 
 impl BadRow {
     pub(crate) fn new(text: &[u8], at: usize, cause: impl Into<String>) -> BadRow {
-        BadRow { at, resume: lines::resume(text, at), attribute: None, cause: cause.into(), unfinished: false }
+        BadRow { at, reach: at, resume: lines::resume(text, at), attribute: None, cause: cause.into(), unfinished: false }
     }
 
     /// Names an attribute, unless one inside it is named already.

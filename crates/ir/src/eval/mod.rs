@@ -145,7 +145,8 @@ impl<'a> Evaluator<'a> {
             Value::Int(bytes.iter().skip(at as usize).take(8).rev().fold(0, |word, byte| word << 8 | i64::from(*byte)))
         };
         Ok(match (prim, &self.values(operands)?[..]) {
-            (Prim::Size, [whole]) => Value::Int(size(whole) as i64),
+            (Prim::Rarely, []) => Value::UNIT,
+(Prim::Size, [whole]) => Value::Int(size(whole) as i64),
             (Prim::Find, [table, key]) => Value::Int(find(table, key, &operands[1]).map_or(-1, |at| at as i64)),
             (Prim::Head, [Value::Str(bytes)]) => word(bytes, 0),
             (Prim::Word, [Value::Str(bytes), Value::Int(at)]) => word(bytes, *at),

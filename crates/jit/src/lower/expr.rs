@@ -101,7 +101,8 @@ impl Lower<'_, '_> {
             // The part holds no count, so the whole must survive a write to the variable that it came from.
             values[0] = self.pin(values[0].clone());
         }
-        let (first, scalar) = (&values[0], |index: usize| values[index].leaves[0]);
+        let Some(first) = values.first() else { return Val::plain(ty, Vec::new()) };
+let scalar = |index: usize| values[index].leaves[0];
         let leaves = match prim {
             Prim::Size => vec![self.size_of(first)],
             Prim::Find => vec![self.find(first, &values[1])],
@@ -109,7 +110,7 @@ impl Lower<'_, '_> {
             Prim::Word => vec![self.word_at(&first.leaves, scalar(1))],
             Prim::Borrow => self.borrow(&first.leaves, scalar(1), scalar(2)),
             Prim::Send(outlet) => (self.send(outlet, first, values.get(1)), Vec::new()).1,
-            Prim::Push => Vec::new(),
+            Prim::Push | Prim::Rarely => Vec::new(),
         };
         Val::plain(ty, leaves)
     }

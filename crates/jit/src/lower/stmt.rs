@@ -6,7 +6,7 @@ use super::place::{Intent, Place};
 use super::{Frame, Loop, Lower, leaves};
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Block, InstBuilder, Value};
-use splume_ir::{Expr, LocalId, Stmt};
+use splume_ir::{Expr, ExprKind, LocalId, Prim, Stmt};
 use splume_value::{Context, Point, runtime};
 
 impl<'u> Lower<'_, 'u> {
@@ -34,8 +34,13 @@ impl<'u> Lower<'_, 'u> {
                 self.test(condition, yes, no);
                 for (block, body) in [(yes, then), (no, otherwise)] {
                     self.enter(block);
-                    self.block(body);
-                    self.jump(done, &[]);
+ let earlier = self.b.func.dfg.num_blocks() as u32;
+ self.block(body);
+ self.jump(done, &[]);
+ if matches!(body.first(), Some(Stmt::Expr(Expr { kind: ExprKind::Prim(Prim::Rarely, _), .. }))) {
+ let inside = (earlier..self.b.func.dfg.num_blocks() as u32).map(Block::from_u32);
+ inside.chain([block]).for_each(|block| self.b.set_cold_block(block));
+ }
                 }
                 self.enter(done);
             }

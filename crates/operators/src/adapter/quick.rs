@@ -5,7 +5,7 @@
 use crate::each;
 use splume_formats::{Format, Layout, read, regular};
 use splume_sema::Invocation;
-use splume_types::{Kind, Repr, Type};
+use splume_types::{Attribute, Kind, Repr, Type};
 use splume_value::native::Library;
 use splume_value::{List, Mut, natives};
 
@@ -17,78 +17,92 @@ const INLINE: usize = 16;
 pub(super) fn definition(this: &mut Invocation, format: Format, row: Type) -> Option<String> {
     let attributes = row.attributes();
     let is_nested = |ty: Type| matches!(ty.repr(), Repr::List(_) | Repr::Table(_)) || !ty.attributes().is_empty();
-    let (mut shared, mut functions) = (Vec::new(), String::new());
-    let body = match format {
+    let (functions, body) = match format {
         Format::Line if attributes[0].ty == Type::rstring() => {
-            format!("row.{} = core::borrow(text, (int64)starts[k], (int64)starts[k + 1l] - 1l);", attributes[0].name)
+            let line = "core::borrow(text, (int64)starts[k], (int64)starts[k + 1l] - 1l)";
+            (String::new(), format!("row.{} = {line};", attributes[0].name))
         }
-        Format::Csv if !attributes.iter().any(|it| it.ty.contains(&is_nested)) => {
-            each(attributes.iter().enumerate(), |(index, it)| {
-                let (place, ty) = (format!("row.{}", it.name), this.ty(it.ty));
-                // A lone empty field is a blank line.
-                let empty = if attributes.len() == 1 {
-                    "return false;".into()
-                } else {
-                    format!("{place} = defaults.{};", it.name)
-                };
-                let conversion = if index < INLINE {
-                    conversion(it.ty, &ty, &place)
-                } else {
-                    let known = shared.iter().position(|known| *known == it.ty).unwrap_or_else(|| {
-                    functions += &format!(
-                        "boolean field{}(rstring text, int64 from, int64 size, uint8 separator, mutable {ty} value) {{ {} return true; }}",
-                        shared.len(),
-                        conversion(it.ty, &ty, "value")
-                    );
-                    shared.push(it.ty);
-                    shared.len() - 1
-                });
-                    format!("if (!field{known}(text, from, size, separator, {place})) return false;")
-                };
-                format!(
-                    "{{ int64 from = (int64)starts[k + {index}l], size = (int64)starts[k + {}l] - from - 1l;
-                if (size == 0l) {{ {empty} }} else {{ {conversion} }} }}",
-                    index + 1
-                )
-            })
-        }
+        Format::Csv if !attributes.iter().any(|it| it.ty.contains(&is_nested)) => fields(this, attributes),
         _ => return None,
     };
-    Some(format!(
-        "{functions}
-        boolean quickRow(rstring text, list<uint32> starts, int64 k, uint8 separator, mutable Row row) {{ {body} return true; }}"
-    ))
+    let parameters = "rstring text, list<uint32> starts, int64 k, uint8 separator, mutable Row row";
+    Some(format!("{functions} boolean quickRow({parameters}) {{ {body} return true; }}"))
 }
 
-/// Core code that converts the `size` bytes at `from`, which are some, into `place`. `name` is the type's.
-fn conversion(ty: Type, name: &str, place: &str) -> String {
-    let otherwise = format!("if (!readField(text, from, size, separator, {place})) return false;");
+/// The functions that some fields share, and the statements that convert them all.
+fn fields(this: &mut Invocation, attributes: &[Attribute]) -> (String, String) {
+    let mut shared: Vec<Type> = Vec::new();
+    let statements = each(attributes.iter().enumerate(), |(index, Attribute { name, ty })| {
+        let (place, default, next) = (format!("row.{name}"), format!("defaults.{name}"), index + 1);
+        let conversion = if index < INLINE {
+            conversion(*ty, &this.ty(*ty), &place, &default)
+        } else {
+            shared.extend((!shared.contains(ty)).then_some(ty));
+            let function = shared.iter().take_while(|known| *known != ty).count();
+            format!("if (!field{function}(text, from, size, separator, {default}, {place})) return false;")
+        };
+        // A lone empty field is a blank line.
+        let blank = if attributes.len() == 1 { "if (size == 0l) return false;" } else { "" };
+        format!(
+            "int64 start{next} = (int64)starts[k + {next}l];
+            {{ int64 from = start{index}, size = start{next} - from - 1l; {blank} {conversion} }}"
+        )
+    });
+    let functions = each(shared.into_iter().enumerate(), |(function, ty)| {
+        let name = this.ty(ty);
+        let parameters = format!("rstring text, int64 from, int64 size, uint8 separator, {name} empty, mutable {name} value");
+        format!("boolean field{function}({parameters}) {{ {} return true; }}", conversion(ty, &name, "value", "empty"))
+    });
+    (functions, format!("int64 start0 = (int64)starts[k]; {statements}"))
+}
+
+/// Core code that converts the `size` bytes at `from` into `place`, whose type has this `name`.
+fn conversion(ty: Type, name: &str, place: &str, default: &str) -> String {
+    let general =
+        format!("if (size == 0l) {place} = {default}; else if (!readField(text, from, size, separator, {place})) return false;");
+    let (word, rarely) = ("uint64 word = core::word(text, from);", format!("{{ core::rarely(); {general} }}"));
     match *ty.kind() {
         Kind::Int { signed, bits } => {
             let most = (u64::MAX >> (64 - bits + u32::from(signed))).min(i64::MAX as u64);
+            let fits = if bits < 32 { format!("joinDigits(ones) <= {most}l") } else { "true".into() };
+            let negative = format!(
+                "if ((word & 255ul) == 45ul && (uint64)(size - 2l) < 7ul && areDigits(alignDigits(word >> 8, size - 1l)))
+                    {place} = ({name})-joinDigits(alignDigits(word >> 8, size - 1l));
+                else"
+            );
             format!(
-                "int64 number = size <= 8l ? digitsOf(core::word(text, from), size) : longDigits(text, from, size);
-                if ((uint64)number <= {most}ul) {place} = ({name})number; else {otherwise}"
+                "{word} uint64 ones = alignDigits(word, size);
+                if ((uint64)(size - 1l) < 8ul && areDigits(ones) && {fits}) {{
+                    {place} = ({name})joinDigits(ones);
+                }} else {{
+                    int64 number = longDigits(text, word, from, size);
+                    if ((uint64)number <= {most}ul) {place} = ({name})number;
+                    else {{ core::rarely(); {} {general} }}
+                }}",
+                if signed && bits >= 32 { &negative } else { "" }
             )
         }
-        // The digits and the power of ten are both exact, so their quotient is correctly rounded.
+        // Seven digits and their power of ten are exact in either width, so the quotient is correctly rounded.
         Kind::Float(bits) => format!(
-            "list<{name}> powers = [{}];
-            mutable int64 decimals = 0l;
-            int64 digits = size <= 8l ? shortDecimal(core::word(text, from), size, decimals) : {};
-            if ((uint64)digits < {}ul) {place} = ({name})digits / powers[decimals]; else {otherwise}",
-            (0..=8).map(|power| format!("({name}){}", 10u32.pow(power))).collect::<Vec<_>>().join(", "),
-            if bits == 32 { "-1l" } else { "longDecimal(text, from, size, decimals)" },
-            1u64 << if bits == 32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS },
+            "{word} list<{name}> powers = [{}];
+            int64 point = pointIn(word);
+            uint64 ones = alignDigits(withoutByte(word, point), size - 1l);
+            if (point < size && (uint64)(size - 2l) < 7ul && areDigits(ones)) {{
+                {place} = ({name})joinDigits(ones) / powers[size - 1l - point];
+            }} else if ((uint64)(size - 1l) < 8ul && areDigits(alignDigits(word, size))) {{
+                {place} = ({name})joinDigits(alignDigits(word, size));
+            }} else {} {rarely}",
+            (0..8).map(|power| format!("({name}){}", 10u32.pow(power))).collect::<Vec<_>>().join(", "),
+            if bits == 64 { format!("if (!longDecimal(text, from, from + size, {place}))") } else { String::new() },
         ),
         // Blanks, `#` and both quotes come before `(`.
         Kind::RString(None) => format!(
-            "uint64 first = core::word(text, from) & 255ul;
-            if (first >= 40ul) {place} = core::borrow(text, from, from + size);
+            "{word} uint64 first = word & 255ul;
+            if (first >= 40ul && size > 0l) {place} = core::borrow(text, from, from + size);
             else if (first == 34ul || first == 39ul) {place} = core::borrow(text, from + 1l, from + size - 1l);
-            else {otherwise}"
+            else {rarely}"
         ),
-        _ => otherwise,
+        _ => general,
     }
 }
 

@@ -244,7 +244,7 @@ pub(crate) fn expand_parser(this: &mut Invocation, prologue: &str, call: impl Fn
             "while ((int64)starts[k] < at) k += stride;",
         ),
     };
-    let quick = quick.unwrap_or_default();
+    let (rarely, quick) = (if quick.is_some() { "core::rarely();" } else { "" }, quick.unwrap_or_default());
     // There is one `submit`, so that all that is downstream is inlined once.
     this.expand(&format!(
         "{definitions} {counter} {quick}
@@ -259,6 +259,7 @@ pub(crate) fn expand_parser(this: &mut Invocation, prologue: &str, call: impl Fn
             while (at < size) {{
                 mutable Row row = core::default();
                 {attempt} {{
+                    {rarely}
                     int64 end = readRow(text, at, c.layout, c.name, c.line, {permissive}, defaults, row);
                     if (end == 0l) break;
                     at = end < 0l ? -end : end;
