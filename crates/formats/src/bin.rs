@@ -87,7 +87,8 @@ pub(crate) fn read_row(bytes: &[u8], start: usize, mut row: Mut) -> Result<usize
     let mut input = Input(&bytes[start..]);
     for (index, attribute) in row.ty().attributes().iter().enumerate() {
         input.value(row.reborrow().field(index)).map_err(|wrong| BadRow {
-            at: start, reach: start,
+            at: start,
+            reach: start,
             resume: bytes.len(),
             attribute: Some(&attribute.name),
             unfinished: matches!(wrong, Wrong::Short),

@@ -32,7 +32,7 @@ pub(crate) fn row_ends<'a>(layout: &'a Layout, text: &'a [u8], defaults: Ref<'a>
         match read::row(layout, text, at, defaults, scratch.get_mut()) {
             _ if at == text.len() => None,
             Ok(end) => Some((end.unwrap_or(text.len()), reach)),
-            Err(bad) => (!bad.unfinished).then_some((bad.resume, reach.max(bad.reach))),
+            Err(bad) => (!bad.unfinished).then_some((bad.resume, reach.max(text.len().min(bad.reach + 1)))),
         }
     });
     rows.skip(1).filter(|(end, reach)| end >= reach).map(|(end, _)| end)

@@ -62,7 +62,9 @@ fn read_all(reading: Reading, input: &[u8]) -> Vec<String> {
 
 #[test]
 fn any_text_gives_the_same_rows_and_faults_wherever_it_is_cut() {
-    let parts = ["\n", "\n", "\r\n", ",", ",", "\"", "'", "\\", "1", "x", " ", "#", "[", "]", "{a=", "b=", "}", "\"y\"", "\n1,"];
+    let parts = [
+        "\n", "\n", "\r\n", ",", ",", "\"", "'", "\\", "1", "x", " ", "#", "[", "]", "{a=", "b=", "}", "\"y\"", "\n1,",
+    ];
     let mut seed = 1u64;
     let mut random = |bound: usize| {
         seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
@@ -99,28 +101,40 @@ fn a_layout_is_guessed_only_where_ibm_would_refuse() {
     assert_eq!(csv(&strings, b"b,a\nx,y\n")[1..], ["{a=\"b\",b=\"a\"}", "{a=\"x\",b=\"y\"}"]);
     assert_eq!(csv(&strings, b"b;a\nx;y\n"), ["{a=\"y\",b=\"x\"}"]);
     assert_eq!(csv(&mixed, b"\xfe\xff\0x\0|\x001\0,\x005\0\r\0y\0|\x002"), ["{a=\"x\",b=1.5}", "{a=\"y\",b=2}"]);
-    assert!(csv(&mixed, b"x\t1\ny\t2,500\nz\t3\n")[1].contains("in:2: cannot read the attribute `b`: the comma in `2,500`"));
+    assert!(
+        csv(&mixed, b"x\t1\ny\t2,500\nz\t3\n")[1].contains("in:2: cannot read the attribute `b`: the comma in `2,500`")
+    );
     assert!(csv(&strings, b"x;y|z\n")[0].contains("both \";\" and \"|\" could be the separator"));
 }
 
 #[test]
 fn each_delay_comes_before_its_row() {
-    let said = read_all(Reading { delays: true, ..reading(Format::Csv, &[Type::rstring()]) }, b"# no\n0.5,\"x\ny\"\n2,z");
+    let said =
+        read_all(Reading { delays: true, ..reading(Format::Csv, &[Type::rstring()]) }, b"# no\n0.5,\"x\ny\"\n2,z");
     assert_eq!(said, ["wait 0.5", "{a=\"x\\ny\"}", "wait 2", "{a=\"z\"}"]);
 }
 
 #[test]
 fn what_is_written_is_read_back() {
-    let (optional, bounded) = (Type::new(Kind::Optional(Type::decimal64())), Type::new(Kind::Set(Type::int16(), Some(3))));
-    let types = [Type::ustring(), Type::map(Type::int32(), Type::list(Type::float64())), Type::timestamp(), optional, bounded];
+    let (optional, bounded) =
+        (Type::new(Kind::Optional(Type::decimal64())), Type::new(Kind::Set(Type::int16(), Some(3))));
+    let types =
+        [Type::ustring(), Type::map(Type::int32(), Type::list(Type::float64())), Type::timestamp(), optional, bounded];
     let literal = r#"{a="é\n\"😀",b={-1:[0.1,1e+300]},c=(1709547330,5,0),d=1.50,e={7,-8}}"#;
     for format in [Format::Csv, Format::Txt, Format::Json, Format::Bin] {
         let reading = reading(format, &types);
         let (mut row, mut bytes) = (Owned::default_of(reading.defaults.get().ty()), Vec::new());
         text::from_bytes(literal.as_bytes(), row.get_mut()).unwrap();
         let (attributes, marker) = ((0..types.len()).collect(), Vec::new());
-        let writing =
-            Writing { format, separator: b',', marker, quote_strings: true, attributes, delays: false, punctuation: false };
+        let writing = Writing {
+            format,
+            separator: b',',
+            marker,
+            quote_strings: true,
+            attributes,
+            delays: false,
+            punctuation: false,
+        };
         Writer::new(writing).row(row.get(), &mut bytes);
         assert_eq!(read_all(reading, &bytes.repeat(2)), [literal; 2], "{format:?}");
     }

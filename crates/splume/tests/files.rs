@@ -40,7 +40,9 @@ impl Random {
 
     /// A field of the type, of which one in `rarity` is odd.
     fn field(&mut self, ty: &str, rarity: usize) -> String {
-        let odd = ["", " ", "-", "+", ".", "e3", "#", "\"", "'", "\"\"", "\\", ",", "\t", "\r", "\n", "7", "\"a,b\"", ":", "/"];
+        let odd = [
+            "", " ", "-", "+", ".", "e3", "#", "\"", "'", "\"\"", "\\", ",", "\t", "\r", "\n", "7", "\"a,b\"", ":", "/",
+        ];
         let plain = match ty {
             "int8" => self.digits(3),
             "uint32" => self.digits(10),
@@ -66,8 +68,11 @@ impl Random {
 fn compiled_parsing_agrees_with_the_general_reader() {
     let types = ["rstring", "int8", "uint32", "float32", "int64", "float64", "boolean", "optional<rstring>", "rstring"];
     let mut random = Random(7);
-    for (types, rarity, line_end) in [(&types[..], 10, "\n"), (&types, 30_000, "\n"), (&[types; 3].concat(), 60, "\r\n")] {
-        let declared = |order: &[usize]| order.iter().map(|at| format!("{} c{at}", types[*at])).collect::<Vec<_>>().join(", ");
+    for (types, rarity, line_end) in
+        [(&types[..], 10, "\n"), (&types, 30_000, "\n"), (&[types; 3].concat(), 60, "\r\n")]
+    {
+        let declared =
+            |order: &[usize]| order.iter().map(|at| format!("{} c{at}", types[*at])).collect::<Vec<_>>().join(", ");
         let order: Vec<_> = (0..types.len()).collect();
         let mut rows = order.iter().map(|at| format!("c{at}")).collect::<Vec<_>>().join(",");
         for _ in 0..4000 {
@@ -156,7 +161,8 @@ fn a_job_whose_pipe_is_not_read_can_be_stopped() {
 #[cfg(target_os = "linux")]
 fn a_full_disk_ends_the_job_unless_that_is_waived() {
     for (action, status) in [("terminate", 3), ("log", 0)] {
-        let scratch = copier("int32 n", "file : \"in\";", &format!("file : \"/dev/full\"; writeFailureAction : {action};"));
+        let scratch =
+            copier("int32 n", "file : \"in\";", &format!("file : \"/dev/full\"; writeFailureAction : {action};"));
         scratch.write("in", "1\n");
         let finished = scratch.run(["run", "."]);
         finished.output_with_status(status);

@@ -127,7 +127,7 @@ impl Framer {
             start: 0,
             end: 0,
             barren: 0,
-unclosed: 0,
+            unclosed: 0,
             line: u64::from(!reading.layout.format.is_binary()),
             header_lines: reading.header_lines.unwrap_or(0),
             dropping: false,
@@ -140,6 +140,11 @@ unclosed: 0,
 
     pub fn arriving(self, arrival: Arrival) -> Framer {
         Framer { arrival, ..self }
+    }
+
+    /// The input has broken off, so its sample will never be full.
+    pub fn stop_holding_back(&mut self) {
+        (self.arrival, self.unclosed) = (Arrival::Live, 0);
     }
 
     fn room(&mut self, size: usize) -> &mut [u8] {
@@ -287,13 +292,13 @@ unclosed: 0,
         // A row of the limit's length has its line end after it.
         let (text, most) = (&self.buffer[self.start..self.end], self.reading.row_limit + 1);
         if !self.ended && text.len() <= most {
- if self.unclosed > 32 * READ && text.len() < self.unclosed + self.unclosed / 2 {
-   return None;
- } else if !self.may_end_row() {
-   self.barren = text.len();
-   return None;
- }
-}
+            if self.unclosed > 32 * READ && text.len() < self.unclosed + self.unclosed / 2 {
+                return None;
+            } else if !self.may_end_row() {
+                self.barren = text.len();
+                return None;
+            }
+        }
         let mut window = size.max(self.barren + self.barren.min(READ)).max(1);
         loop {
             window = window.min(text.len()).min(most);
@@ -303,8 +308,9 @@ unclosed: 0,
             match cut::whole_rows(&self.layout, &text[..window], self.reading.defaults.get()) {
                 0 if window == text.len().min(most) => {
                     let is_text = matches!(self.layout.format, Format::Csv | Format::Txt);
-self.unclosed = if is_text && lines::last_end(text).is_some() { window } else { 0 };
-self.barren = window; return None;
+                    self.unclosed = if is_text && lines::last_end(text).is_some() { window } else { 0 };
+                    self.barren = window;
+                    return None;
                 }
                 0 => window *= 2,
                 length => return Some(length),

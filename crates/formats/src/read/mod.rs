@@ -26,7 +26,14 @@ pub struct BadRow {
 
 impl BadRow {
     pub(crate) fn new(text: &[u8], at: usize, cause: impl Into<String>) -> BadRow {
-        BadRow { at, reach: at, resume: lines::resume(text, at), attribute: None, cause: cause.into(), unfinished: false }
+        BadRow {
+            at,
+            reach: at,
+            resume: lines::resume(text, at),
+            attribute: None,
+            cause: cause.into(),
+            unfinished: false,
+        }
     }
 
     /// Names an attribute, unless one inside it is named already.

@@ -146,7 +146,7 @@ impl<'a> Evaluator<'a> {
         };
         Ok(match (prim, &self.values(operands)?[..]) {
             (Prim::Rarely, []) => Value::UNIT,
-(Prim::Size, [whole]) => Value::Int(size(whole) as i64),
+            (Prim::Size, [whole]) => Value::Int(size(whole) as i64),
             (Prim::Find, [table, key]) => Value::Int(find(table, key, &operands[1]).map_or(-1, |at| at as i64)),
             (Prim::Head, [Value::Str(bytes)]) => word(bytes, 0),
             (Prim::Word, [Value::Str(bytes), Value::Int(at)]) => word(bytes, *at),

@@ -102,7 +102,7 @@ impl Lower<'_, '_> {
             values[0] = self.pin(values[0].clone());
         }
         let Some(first) = values.first() else { return Val::plain(ty, Vec::new()) };
-let scalar = |index: usize| values[index].leaves[0];
+        let scalar = |index: usize| values[index].leaves[0];
         let leaves = match prim {
             Prim::Size => vec![self.size_of(first)],
             Prim::Find => vec![self.find(first, &values[1])],

@@ -34,13 +34,13 @@ impl<'u> Lower<'_, 'u> {
                 self.test(condition, yes, no);
                 for (block, body) in [(yes, then), (no, otherwise)] {
                     self.enter(block);
- let earlier = self.b.func.dfg.num_blocks() as u32;
- self.block(body);
- self.jump(done, &[]);
- if matches!(body.first(), Some(Stmt::Expr(Expr { kind: ExprKind::Prim(Prim::Rarely, _), .. }))) {
- let inside = (earlier..self.b.func.dfg.num_blocks() as u32).map(Block::from_u32);
- inside.chain([block]).for_each(|block| self.b.set_cold_block(block));
- }
+                    let earlier = self.b.func.dfg.num_blocks() as u32;
+                    self.block(body);
+                    self.jump(done, &[]);
+                    if matches!(body.first(), Some(Stmt::Expr(Expr { kind: ExprKind::Prim(Prim::Rarely, _), .. }))) {
+                        let inside = (earlier..self.b.func.dfg.num_blocks() as u32).map(Block::from_u32);
+                        inside.chain([block]).for_each(|block| self.b.set_cold_block(block));
+                    }
                 }
                 self.enter(done);
             }

@@ -35,6 +35,8 @@ struct Current {
     /// How many bytes the framer has had, and the first of them, by which the file is known again.
     position: u64,
     head: Vec<u8>,
+    /// An error that waits for the rows before it to leave.
+    broken: Option<io::Error>,
 }
 
 enum Input {
@@ -106,7 +108,7 @@ impl FileReader {
         let arrival = if self.hot || matches!(input, Input::Live(..)) { Arrival::Live } else { Arrival::Whole };
         let framer = Framer::new(self.reading.clone(), path.display().to_string()).arriving(arrival);
         reading::count(cx, "nFilesOpened", "How many files were opened.");
-        self.current = Some(Current { path, framer, input: Some(input), position: 0, head: Vec::new() });
+        self.current = Some(Current { path, framer, input: Some(input), position: 0, head: Vec::new(), broken: None });
         Ok(())
     }
 
@@ -135,9 +137,16 @@ impl FileReader {
         let Some(current) = &mut self.current else { return Ok(Step::End) };
         let mut step = self.pacer.step(cx, &mut current.framer, timer, chunk.reborrow())?;
         if step == Step::Hungry {
-            let fed = current.feed(cx, timer, self.hot);
-            if !fed.map_err(|error| Fault::io("read", current.path.display(), &error))? {
-                return Ok(Step::Wait);
+            if let Some(error) = &current.broken {
+                return Err(Fault::io("read", current.path.display(), error));
+            }
+            match current.feed(cx, timer, self.hot) {
+                Ok(false) => return Ok(Step::Wait),
+                Ok(true) => {}
+                Err(error) => {
+                    current.framer.stop_holding_back();
+                    current.broken = Some(error);
+                }
             }
             step = self.pacer.step(cx, &mut current.framer, timer, chunk)?;
         }
@@ -235,8 +244,14 @@ impl Resource for FileReader {
         if saved.flag()? {
             let path = options::path(saved.bytes()?).into();
             let framer = Framer::restore(self.reading.clone(), saved.bytes()?)?;
-            self.current =
-                Some(Current { path, framer, input: None, position: saved.number()?, head: saved.bytes()?.into() });
+            self.current = Some(Current {
+                path,
+                framer,
+                input: None,
+                position: saved.number()?,
+                head: saved.bytes()?.into(),
+                broken: None,
+            });
         }
         Ok(())
     }

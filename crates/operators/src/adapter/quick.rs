@@ -50,7 +50,8 @@ fn fields(this: &mut Invocation, attributes: &[Attribute]) -> (String, String) {
     });
     let functions = each(shared.into_iter().enumerate(), |(function, ty)| {
         let name = this.ty(ty);
-        let parameters = format!("rstring text, int64 from, int64 size, uint8 separator, {name} empty, mutable {name} value");
+        let parameters =
+            format!("rstring text, int64 from, int64 size, uint8 separator, {name} empty, mutable {name} value");
         format!("boolean field{function}({parameters}) {{ {} return true; }}", conversion(ty, &name, "value", "empty"))
     });
     (functions, format!("int64 start0 = (int64)starts[k]; {statements}"))
@@ -58,8 +59,9 @@ fn fields(this: &mut Invocation, attributes: &[Attribute]) -> (String, String) {
 
 /// Core code that converts the `size` bytes at `from` into `place`, whose type has this `name`.
 fn conversion(ty: Type, name: &str, place: &str, default: &str) -> String {
-    let general =
-        format!("if (size == 0l) {place} = {default}; else if (!readField(text, from, size, separator, {place})) return false;");
+    let general = format!(
+        "if (size == 0l) {place} = {default}; else if (!readField(text, from, size, separator, {place})) return false;"
+    );
     let (word, rarely) = ("uint64 word = core::word(text, from);", format!("{{ core::rarely(); {general} }}"));
     match *ty.kind() {
         Kind::Int { signed, bits } => {

@@ -171,7 +171,7 @@ impl Body<'_, '_> {
         Ok(Some(match (name, &operands[..]) {
             ("safepoint", []) => statement(Stmt::Poll(Point::Safe)),
             ("rarely", []) => prim(Prim::Rarely, Type::void()),
-("poll", []) => statement(Stmt::Poll(Point::Busy)),
+            ("poll", []) => statement(Stmt::Poll(Point::Busy)),
             // Submits a watermark to a port. The planner then passes none on for this operator.
             ("watermark", [mark, port]) if mark.ty == Signal::watermark() => {
                 let node = &mut self.checker.program.nodes[self.node.ok_or(Reported)?];
