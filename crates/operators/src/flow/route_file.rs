@@ -77,8 +77,9 @@ fn key(line: &[u8], ty: Type) -> Result<(Owned, &[u8]), String> {
     Ok((key, reader.rest()))
 }
 
-/// Reads `, index, index`. A spreadsheet pads its short rows with empty fields.
+/// Reads `, index, index # comment`. A spreadsheet pads its short rows with empty fields.
 fn indexes(text: &[u8]) -> Result<Value, String> {
+    let text = text.split(|byte| *byte == b'#').next().unwrap_or_default();
     let Some(fields) = text.trim_ascii().strip_prefix(b",") else {
         return Err("expected a comma and the indexes of ports after the key".into());
     };
