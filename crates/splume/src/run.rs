@@ -5,10 +5,12 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use splume_driver::{Control, Diagnostic, Request, RunError, RunSettings, Sources, Span, StateSettings};
 use std::io::Write;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// How long a job has to end after it is asked to. Only a write to a reader that has stopped takes so long.
 const PATIENCE: Duration = Duration::from_secs(4);
+/// A signal so soon after the first is the same request: `timeout` sends one to the process and one to its group.
+const ECHO: Duration = Duration::from_millis(500);
 
 /// What to compile, and how to run it.
 pub fn interpret(arguments: arguments::Run) -> (Request, RunSettings) {
@@ -51,12 +53,13 @@ pub fn stop_on_signal(control: Arc<Control>) {
     std::thread::spawn(move || {
         let mut received = signals.forever();
         received.next();
+        let first = Instant::now();
         control.stop();
         std::thread::spawn(|| {
             std::thread::sleep(PATIENCE);
             give_up("the job did not end in time, as an output is not being read");
         });
-        received.next();
+        received.find(|_| first.elapsed() > ECHO);
         give_up("the job was interrupted again before it had ended");
     });
 }

@@ -4,6 +4,7 @@ mod common;
 
 use common::{Running, Scratch, TIMEOUT};
 use std::io::{BufRead, BufReader};
+use std::process::Command;
 
 /// Counts from zero into `out.csv`, and does `logic` for each `n` once it is written.
 fn counting(parameters: &str, logic: &str) -> Scratch {
@@ -70,7 +71,9 @@ fn a_signal_ends_the_job_with_its_sinks_flushed() {
         let scratch = counting("param period: 0.001;", "if (n == 20) println(n);");
         let mut running = Running::start(&mut scratch.command(["run", ".", "--workers", workers]));
         assert_eq!(first_line(&mut running), "20");
-        running.signal(signal);
+        // As `timeout` does it: twice in a row.
+        let twice = format!("kill -{signal} {0}; kill -{signal} {0}", running.0.id());
+        assert!(Command::new("sh").args(["-c", &twice]).status().unwrap().success());
         let done = running.finish(b"", TIMEOUT).unwrap();
         assert_eq!((done.status, &*done.stderr), (Some(0), ""));
         let saved = scratch.read("out.csv");
