@@ -149,6 +149,8 @@ pub(crate) struct Fold {
     pub rounds: bool,
     /// Whether it accumulates in the user's variables, which all groups share.
     pub is_custom: bool,
+    /// Whether it may refuse a value.
+    pub may_fail: bool,
     /// Runs before any fold takes its first value.
     begin: String,
     first: String,
@@ -200,6 +202,7 @@ impl Fold {
             },
             rounds: matches!(name, "Sum" | "Average" | "SampleStdDev" | "PopulationStdDev"),
             is_custom: false,
+may_fail: by_element,
             begin: String::new(),
             first: fill(if definition.first.is_empty() { definition.step } else { definition.first }),
             step: fill(definition.step),
@@ -241,6 +244,7 @@ impl Fold {
             forget: Forget::Replay,
             rounds: false,
             is_custom: true,
+may_fail: false,
             begin: format!("{begin}($x);"),
             first: format!("{step}($x); $a.last{number} = $x;"),
             step: format!("{step}($x); $a.last{number} = $x;"),

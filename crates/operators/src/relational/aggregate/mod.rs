@@ -14,6 +14,10 @@ use splume_sema::{Checked, Invocation, OutputCall, OutputRules, Outputs};
 use splume_types::Class;
 use summary::Summary;
 
+/// From this many groups on, a table has outgrown the processor's nearest caches.
+const MANY_GROUPS: usize = 4096;
+const BATCH: usize = 256;
+
 /// Where the value of a call in the `output` clause comes from.
 enum Source {
     /// Core code for something that is at hand anyway.
@@ -42,7 +46,11 @@ fn expand(this: &mut Invocation) -> Checked<()> {
     let item: Vec<_> = folds.iter().flat_map(|fold| &fold.arguments).chain(&group_field).collect();
     let (fields, values): (Vec<_>, Vec<_>) =
         item.iter().map(|[ty, name, value]| (format!("{ty} {name}"), format!("{name} = {value}"))).unzip();
+    let mut functions = String::new();
     let mut contents = contents(&summary, &submit(&output, &sources, &folds, &summary), group.as_ref(), &output);
+    if group.is_some() && !slides && !this.node().catches && !folds.iter().any(|fold| fold.may_fail) {
+        functions = batch(&mut contents, &summary);
+    }
     contents.prepare = format!("Item item = {{ {} }};", values.join(", "));
     contents.discard = when(this.flag("aggregateEvictedPartitions") == Some(true), &contents.fire);
     contents.sliding.fires_early = this.flag("aggregateIncompleteWindows") == Some(true);
@@ -50,7 +58,7 @@ fn expand(this: &mut Invocation) -> Checked<()> {
         contents.sliding.kept = Some(("Item".into(), "item".into()));
     }
     this.node().sharing = window.sharing();
-    this.expand(&[record("Item", &fields), summary.types(), window.expand(&contents)].join("\n"))
+    this.expand(&[record("Item", &fields), summary.types(), functions, window.expand(&contents)].join("\n"))
 }
 
 fn check_parameters(this: &mut Invocation, window: &Window) -> Checked<()> {
@@ -162,4 +170,27 @@ fn contents(summary: &Summary, submit: &str, group: Option<&Key>, output: &Outpu
         },
         ..Contents::default()
     }
+}
+
+/// Has tuples wait for a large table, and enter it in one tight loop, where their cache misses overlap.
+/// Nothing sees the groups until the window fires. Gives the function that this needs.
+fn batch(contents: &mut Contents, summary: &Summary) -> String {
+    contents.fields.push("list<Item> waiting".into());
+    contents.insert = format!(
+        "if (core::size(w.groups) < {MANY_GROUPS}l) {{ {} }} else {{
+            core::push(w.waiting, item);
+            w.count++;
+            if (core::size(w.waiting) == {BATCH}l) admit(w);
+        }}",
+        contents.insert
+    );
+    contents.fire.insert_str(0, "if (core::size(w.waiting) > 0l) admit(w);");
+    let admit = format!("with (item = waiting[at]) with (g = w.groups[item.group]) {{ {} }}", summary.insert());
+    format!(
+        "void admit(mutable Partition w) {{
+            {{ list<Item> waiting = w.waiting; {} }}
+            clear(w.waiting);
+        }}",
+        count_up("at", "core::size(waiting)", &admit)
+    )
 }
