@@ -95,11 +95,13 @@ impl Layout {
 }
 
 impl Type {
+    #[inline]
     pub fn repr(self) -> &'static Repr {
         &self.0.layout.repr
     }
 
     /// In bytes, and a multiple of the alignment.
+    #[inline]
     pub fn size(self) -> usize {
         self.0.layout.size
     }
@@ -110,6 +112,7 @@ impl Type {
     }
 
     /// Whether copying or dropping a value has to change a reference count.
+    #[inline]
     pub fn is_counted(self) -> bool {
         self.0.layout.counted
     }

@@ -40,7 +40,7 @@ impl Str {
         let word = match (bytes[from..].first_chunk(), bytes.last_chunk()) {
             (Some(ahead), _) => u128::from_le_bytes(*ahead),
             (None, Some(last)) => u128::from_le_bytes(*last).wrapping_shr(8 * (16 + from - bytes.len()) as u32),
-            (None, None) => bytes[from..to].iter().rev().fold(0, |word, byte| word << 8 | u128::from(*byte)),
+            (None, None) => short_word(&bytes[from..to]),
         };
         Str::inline(word & MASKS[length], length)
     }
@@ -135,6 +135,18 @@ impl Str {
     /// For messages and paths: bytes that are not UTF-8 become U+FFFD.
     pub fn to_text(&self) -> std::borrow::Cow<'_, str> {
         String::from_utf8_lossy(self)
+    }
+}
+
+/// Under 16 bytes as a little-endian word, by two loads that may overlap.
+#[inline(always)]
+fn short_word(bytes: &[u8]) -> u128 {
+    if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        u128::from(u64::from_le_bytes(*first)) | u128::from(u64::from_le_bytes(*last)) << (8 * (bytes.len() - 8))
+    } else if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        (u64::from(u32::from_le_bytes(*first)) | u64::from(u32::from_le_bytes(*last)) << (8 * (bytes.len() - 4))).into()
+    } else {
+        bytes.iter().rev().fold(0, |word, byte| word << 8 | u32::from(*byte)).into()
     }
 }
 
