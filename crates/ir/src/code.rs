@@ -114,6 +114,8 @@ pub enum Prim {
     Push,
     /// The position of a key in a table, or -1.
     Find,
+    /// Brings the likely place of a key in a table into the cache, and does nothing else.
+    Touch,
     /// The first eight bytes of a string as a little-endian `uint64`, with zeros past its end.
     Head,
     /// The same from an `int64` offset. It is quick on long strings only.

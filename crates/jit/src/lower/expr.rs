@@ -4,7 +4,7 @@ use super::ownership::{Hold, Val};
 use super::place::{Intent, Place};
 use super::{Lower, leaves, scalar};
 use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{Block, InstBuilder};
+use cranelift_codegen::ir::{Block, InstBuilder, MemFlagsData, Value as Scalar};
 use splume_ir::{Expr, ExprKind, Prim, UnaryOp};
 use splume_syntax::Span;
 use splume_types::{Repr, Type};
@@ -106,6 +106,7 @@ impl Lower<'_, '_> {
         let leaves = match prim {
             Prim::Size => vec![self.size_of(first)],
             Prim::Find => vec![self.find(first, &values[1])],
+            Prim::Touch => (self.touch(first, &values[1]), Vec::new()).1,
             Prim::Head => vec![self.head(&first.leaves)],
             Prim::Word => vec![self.word_at(&first.leaves, scalar(1))],
             Prim::Borrow => self.borrow(&first.leaves, scalar(1), scalar(2)),
@@ -144,7 +145,7 @@ impl Lower<'_, '_> {
         // Computing both costs less than a branch that the processor cannot predict.
         if matches!(ty.repr(), Repr::Int { .. } | Repr::Float { .. }) && is_trivial(then) && is_trivial(otherwise) {
             let [condition, then, otherwise] = [condition, then, otherwise].map(|expr| self.value(expr).leaves[0]);
-            return Val::plain(ty, vec![self.b.ins().select(condition, then, otherwise)]);
+            return Val::plain(ty, vec![self.select(condition, then, otherwise)]);
         }
         let arms = [self.b.create_block(), self.b.create_block()];
         let done = self.block_with(leaves(ty).into_iter().map(|leaf| leaf.0));
@@ -159,6 +160,17 @@ impl Lower<'_, '_> {
         }
         let leaves = self.enter(done);
         self.temporary(ty, leaves)
+    }
+
+    /// Cranelift would choose between floats by a branch, so they are chosen as integers.
+    fn select(&mut self, condition: Scalar, then: Scalar, otherwise: Scalar) -> Scalar {
+        let ty = self.b.func.dfg.value_type(then);
+        if !ty.is_float() {
+            return self.b.ins().select(condition, then, otherwise);
+        }
+        let [then, otherwise] = [then, otherwise].map(|x| self.b.ins().bitcast(ty.as_int(), MemFlagsData::new(), x));
+        let chosen = self.b.ins().select(condition, then, otherwise);
+        self.b.ins().bitcast(ty, MemFlagsData::new(), chosen)
     }
 
     /// Ends the block with a jump to one of two others. `&&`, `||` and `!` become branches and make no value.

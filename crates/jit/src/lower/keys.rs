@@ -168,6 +168,30 @@ impl Lower<'_, '_> {
         self.enter(done)[0]
     }
 
+    /// Loads the key's first slot and both ends of the entry there. No branch depends on what is loaded, so many of these
+    /// in a row wait for memory together.
+    pub(super) fn touch(&mut self, table: &Val, key: &Val) {
+        let Repr::Table(entry) = *table.ty.repr() else { unreachable!("only tables have keys") };
+        let (size, table) = (self.size_of(table), table.leaves[0]);
+        self.when(size, |this| {
+            let hash = this.hash(*hash::TABLE_SEED, key);
+            let (slots, mask) = (this.load(I64, table, Table::SLOTS as i32), this.load(I32, table, Table::MASK as i32));
+            let home = this.b.ins().band(hash, mask);
+            let home = this.b.ins().uextend(I64, home);
+            let address = this.nth(slots, home, Type::uint32());
+            let slot = this.load(I32, address, 0);
+            let number = this.b.ins().band(slot, mask);
+            // An empty slot stands for the first entry.
+            let (number, one) = (this.b.ins().uextend(I64, number), this.word(1));
+            let (number, entries) = (this.b.ins().umax(number, one), this.load(I64, table, Table::ENTRIES as i32));
+            let end = this.nth(entries, number, entry);
+            for back in [entry.size(), 1].into_iter().filter(|_| entry.size() > 0) {
+                // Cranelift has no prefetch, but it keeps an unused load that may trap.
+                this.b.ins().load(I8, MemFlagsData::new(), end, -(back as i32));
+            }
+        });
+    }
+
     /// The address of a key's entry.
     pub(super) fn entry(&mut self, table: Value, entry: Type, key: Val, access: Access, may_be_null: bool) -> Value {
         let (missing, done) = (self.cold_block(), self.block_with([I64]));

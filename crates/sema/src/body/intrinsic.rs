@@ -184,12 +184,14 @@ impl Body<'_, '_> {
             ("push", [list, element]) if list.ty.is(Class::List) && list.ty.element() == Some(element.ty) => {
                 prim(Prim::Push, Type::void())
             }
-            ("find" | "insert", [table, key])
+            ("find" | "touch" | "insert", [table, key])
                 if matches!(table.ty.repr(), Repr::Table(_)) && table.ty.element() == Some(key.ty) =>
             {
                 let entry = table.clone().element(Access::Insert, key.clone());
                 if name == "find" {
                     prim(Prim::Find, Type::int64())
+                } else if name == "touch" {
+                    prim(Prim::Touch, Type::void())
                 } else {
                     statement(Stmt::With(self.hidden("entry", entry.ty, true), entry, Vec::new()))
                 }
