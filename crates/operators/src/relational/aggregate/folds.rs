@@ -70,7 +70,7 @@ const DISTINCT: Definition = Definition {
     ..VALUE
 };
 
-/// In those for extremes, `$<` is the comparison that a better value wins, and `$best` picks the better of two.
+/// In those for extremes, `$<` is the comparison that a better value wins.
 fn definition(name: &str, ty: Type) -> Option<Definition> {
     let is_integral = ty.is(Class::Integral);
     Some(match name {
@@ -97,10 +97,17 @@ fn definition(name: &str, ty: Type) -> Option<Definition> {
         "Average" => MEAN,
         "SampleStdDev" => Definition { result: "($T)sqrt($a.squares / ($F)max($n - 1l, 1l))", ..DEVIATION },
         "PopulationStdDev" => Definition { result: "($T)sqrt($a.squares / ($F)$n)", ..DEVIATION },
+        // A number is chosen with no branch, which could not be predicted.
+        "Min" | "Max" if ty.is(Class::Real) => Definition {
+            first: "$a.value = $x;",
+            step: "$a.value = $x $< $a.value ? $x : $a.value;",
+            forget: Forget::Merge("$a.value = $b.value $< $a.value ? $b.value : $a.value;"),
+            ..VALUE
+        },
         "Min" | "Max" => Definition {
             first: "$a.value = $x;",
-            step: "$a.value = $best($a.value, $x);",
-            forget: Forget::Merge("$a.value = $best($a.value, $b.value);"),
+            step: "if ($x $< $a.value) $a.value = $x;",
+            forget: Forget::Merge("if ($b.value $< $a.value) $a.value = $b.value;"),
             ..VALUE
         },
         "MinCount" | "MaxCount" => Definition {
@@ -179,8 +186,8 @@ impl Fold {
             ("$R", call.ty),
             ("$F", if ty.is(Class::FloatingPoint) { ty } else { Type::float64() }),
         ];
-        let (wins, best) = if name.contains("Min") { ("<", "min") } else { (">", "max") };
-        let mut words = vec![("$<", wins.into()), ("$best", best.into()), ("$r", format!("result{number}"))];
+        let wins = if name.contains("Min") { "<" } else { ">" };
+        let mut words = vec![("$<", wins.into()), ("$r", format!("result{number}"))];
         words.extend(types.map(|(word, ty)| (word, this.ty(ty))));
         let names = || definition.fields.iter().filter_map(|field| field.rsplit(' ').next());
         let fill = |snippet: &str| {
@@ -202,7 +209,7 @@ impl Fold {
             },
             rounds: matches!(name, "Sum" | "Average" | "SampleStdDev" | "PopulationStdDev"),
             is_custom: false,
-may_fail: by_element,
+            may_fail: by_element,
             begin: String::new(),
             first: fill(if definition.first.is_empty() { definition.step } else { definition.first }),
             step: fill(definition.step),
@@ -244,7 +251,7 @@ may_fail: by_element,
             forget: Forget::Replay,
             rounds: false,
             is_custom: true,
-may_fail: false,
+            may_fail: false,
             begin: format!("{begin}($x);"),
             first: format!("{step}($x); $a.last{number} = $x;"),
             step: format!("{step}($x); $a.last{number} = $x;"),

@@ -16,7 +16,7 @@ use summary::Summary;
 
 /// From this many groups on, a table has outgrown the processor's nearest caches.
 const MANY_GROUPS: usize = 4096;
-const BATCH: usize = 256;
+const BATCH: usize = 128;
 
 /// Where the value of a call in the `output` clause comes from.
 enum Source {
@@ -188,9 +188,10 @@ fn batch(contents: &mut Contents, summary: &Summary) -> String {
     let admit = format!("with (item = waiting[at]) with (g = w.groups[item.group]) {{ {} }}", summary.insert());
     format!(
         "void admit(mutable Partition w) {{
-            {{ list<Item> waiting = w.waiting; {} }}
+            {{ list<Item> waiting = w.waiting; {} {} }}
             clear(w.waiting);
         }}",
+        count_up("at", "core::size(waiting)", "core::touch(w.groups, waiting[at].group);"),
         count_up("at", "core::size(waiting)", &admit)
     )
 }
