@@ -1,10 +1,10 @@
 //! A binary heap in a list, as core code.
 
-/// Defines `pushHeap` and `popHeap` for a list of `ty`, whose first element is then its least.
+/// Defines the functions `push` and `pop`, each followed by `name`, for a list of `ty`, whose first element is then its least.
 /// `before` names the function that says whether one element comes before another.
-pub(super) fn heap(ty: &str, before: &str) -> String {
+pub(super) fn heap(name: &str, ty: &str, before: &str) -> String {
     format!(
-        "void pushHeap(mutable list<{ty}> heap, {ty} added) {{
+        "void push{name}(mutable list<{ty}> heap, {ty} added) {{
             mutable int64 at = core::size(heap);
             core::push(heap, added);
             while (at > 0l && {before}(added, heap[(at - 1l) >> 1])) {{
@@ -14,7 +14,7 @@ pub(super) fn heap(ty: &str, before: &str) -> String {
             heap[at] = added;
         }}
 
-        {ty} popHeap(mutable list<{ty}> heap) {{
+        {ty} pop{name}(mutable list<{ty}> heap) {{
             int64 size = core::size(heap) - 1l;
             {ty} least = heap[0l], moved = heap[size];
             mutable int64 at = 0l, child = 1l;

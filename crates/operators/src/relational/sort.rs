@@ -72,7 +72,7 @@ fn progressive(window: &Window, prepare: String) -> String {
         "type Ranked = tuple<Rank rank, Row row>;
         boolean outranks(Ranked a, Ranked b) {{ return precedes(a.rank, b.rank); }}
         {} {} on final 0 {{ {} }}",
-        heap("Ranked", "outranks"),
+        heap("Heap", "Ranked", "outranks"),
         window.expand(&contents),
         window.each_partition(&format!("while (core::size(w.heap) > 0l) {submit_least}"))
     )

@@ -6,7 +6,7 @@
 
 use crate::relational::count_up;
 use splume_sema::{Invocation, OutputCall};
-use splume_types::{Class, Type};
+use splume_types::{Class, Kind, Type};
 
 #[derive(Clone, Copy)]
 struct Definition {
@@ -94,6 +94,11 @@ fn definition(name: &str, ty: Type) -> Option<Definition> {
             result: "($T)meanOfHalves($a.upper, $a.lower, $n)",
             ..VALUE
         },
+        "Average" if ty.is(Class::Complex) => Definition {
+            forget: Forget::Merge("$a.value += $b.value;"),
+            result: "$a.value / ($T)[($F)$n, ($F)0]",
+            ..SUM
+        },
         "Average" => MEAN,
         "SampleStdDev" => Definition { result: "($T)sqrt($a.squares / ($F)max($n - 1l, 1l))", ..DEVIATION },
         "PopulationStdDev" => Definition { result: "($T)sqrt($a.squares / ($F)$n)", ..DEVIATION },
@@ -146,6 +151,14 @@ fn definition(name: &str, ty: Type) -> Option<Definition> {
     })
 }
 
+fn floating(ty: Type) -> Type {
+    match *ty.kind() {
+        Kind::Complex(bits) => Type::new(Kind::Float(bits)),
+        Kind::Float(_) | Kind::Decimal(_) => ty,
+        _ => Type::float64(),
+    }
+}
+
 /// One call of an aggregate function. Its names end in a number of its own, so that many can share a tuple.
 pub(crate) struct Fold {
     /// The type, the name and the value for the tuple `t` of each argument.
@@ -180,12 +193,7 @@ impl Fold {
         let by_element = argument.is(Class::List) && matches!(name, "Sum" | "Average" | "Min" | "Max");
         let ty = argument.element().filter(|_| by_element).unwrap_or(argument);
         let definition = definition(name, ty)?;
-        let types = [
-            ("$T", ty),
-            ("$K", call.arguments.last()?.ty),
-            ("$R", call.ty),
-            ("$F", if ty.is(Class::FloatingPoint) { ty } else { Type::float64() }),
-        ];
+        let types = [("$T", ty), ("$K", call.arguments.last()?.ty), ("$R", call.ty), ("$F", floating(ty))];
         let wins = if name.contains("Min") { "<" } else { ">" };
         let mut words = vec![("$<", wins.into()), ("$r", format!("result{number}"))];
         words.extend(types.map(|(word, ty)| (word, this.ty(ty))));

@@ -12,7 +12,7 @@ use super::{count_up, record, when};
 use folds::Fold;
 use splume_sema::{Checked, Invocation, OutputCall, OutputRules, Outputs};
 use splume_types::Class;
-use summary::Summary;
+use summary::{Leaving, Summary};
 
 /// From this many groups on, a table has outgrown the processor's nearest caches.
 const MANY_GROUPS: usize = 4096;
@@ -37,7 +37,12 @@ fn expand(this: &mut Invocation) -> Checked<()> {
     let sources = output.calls.iter().map(|call| source(this, call, &window, group.as_ref(), &mut folds));
     let sources = splume_sema::all(sources)?;
     let summary = match window.shape {
-        Shape::Sliding { .. } => Summary::sliding(&folds, window.capacity().filter(|_| group.is_none())),
+        Shape::Sliding { eviction: Policy::Delta(_), .. } => {
+            Summary::sliding(&folds, if group.is_some() { Leaving::ByNumber } else { Leaving::ByIndex }, None)
+        }
+        Shape::Sliding { .. } => {
+            Summary::sliding(&folds, Leaving::InOrder, window.capacity().filter(|_| group.is_none()))
+        }
         _ => Summary::growing(&folds, group.is_none() && window.partition.is_none()),
     };
 
@@ -54,9 +59,6 @@ fn expand(this: &mut Invocation) -> Checked<()> {
     contents.prepare = format!("Item item = {{ {} }};", values.join(", "));
     contents.discard = when(this.flag("aggregateEvictedPartitions") == Some(true), &contents.fire);
     contents.sliding.fires_early = this.flag("aggregateIncompleteWindows") == Some(true);
-    if let Shape::Sliding { eviction: Policy::Delta(_), .. } = window.shape {
-        contents.sliding.kept = Some(("Item".into(), "item".into()));
-    }
     this.node().sharing = window.sharing();
     this.expand(&[record("Item", &fields), summary.types(), functions, window.expand(&contents)].join("\n"))
 }
@@ -137,11 +139,7 @@ fn contents(summary: &Summary, submit: &str, group: Option<&Key>, output: &Outpu
             insert: format!("with (g = w.only) {{ {insert} }}"),
             fire: format!("with (g = w.only) if (g.count > 0l) {{ {submit} }} {marker}"),
             clear: "w.only = (Group){};".into(),
-            sliding: Sliding {
-                evict: format!("with (g = w.only) {{ {evict} }}"),
-                in_order: true,
-                ..Sliding::default()
-            },
+            sliding: Sliding { evict: format!("with (g = w.only) {{ {evict} }}"), ..Sliding::default() },
             ..Contents::default()
         };
     };
@@ -151,21 +149,25 @@ fn contents(summary: &Summary, submit: &str, group: Option<&Key>, output: &Outpu
     };
     let sizes = format!("mutable list<int32> sizes; {}", each_group("core::push(sizes, (int32)g.count);"));
     let sizes = when(output.calls.iter().any(|call| call.name == "CountByGroup"), sizes);
+    let numbered = |code: &str| when(summary.leaving == Leaving::ByNumber, code);
     Contents {
-        fields: vec![format!("map<{ty}, Group> groups, int64 count")],
+        fields: vec![format!("map<{ty}, Group> groups, int64 count{}", numbered(", int64 number"))],
         size: "w.count".into(),
-        insert: format!("with (g = w.groups[item.group]) {{ {insert} }} w.count++;"),
+        insert: format!("{} with (g = w.groups[item.group]) {{ {insert} }} w.count++;", numbered("w.number++;")),
         fire: format!("{sizes} {} {marker}", each_group(submit)),
         clear: "clear(w.groups); w.count = 0l;".into(),
         sliding: Sliding {
-            kept: Some((format!("tuple<{ty} group>"), "{ group = item.group }".into())),
+            kept: Some((
+                format!("tuple<{ty} group{}>", numbered(", int64 number")),
+                format!("{{ group = item.group{} }}", numbered(", number = w.number")),
+            )),
             evict: format!(
                 "int64 at = core::find(w.groups, old.group);
                 if (core::value(w.groups, at).count == 1l) removeEntry(w.groups, at);
                 else with (g = core::value(w.groups, at)) {{ {evict} }}
                 w.count--;"
             ),
-            in_order: true,
+
             ..Sliding::default()
         },
         ..Contents::default()

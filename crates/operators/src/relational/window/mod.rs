@@ -88,7 +88,7 @@ pub(super) struct Contents {
     pub insert: String,
     /// Submits the results, which may be of no tuple. It leaves `w` as it is.
     pub fire: String,
-    /// Empties the operator's fields.
+    /// Empties the operator's fields, when a window has tumbled.
     pub clear: String,
     /// Runs when a limit is about to discard `w`.
     pub discard: String,
@@ -102,11 +102,9 @@ pub(super) struct Contents {
 pub(super) struct Sliding {
     /// The type and the value of what the window is to keep of each tuple, if anything.
     pub kept: Option<(String, String)>,
-    /// Forgets a tuple, with what was kept of it as `old`.
+    /// Forgets a tuple, with what was kept of it as `old`. That is the oldest, except in a `delta` window, where `index`
+    /// says how many are older.
     pub evict: String,
-    /// Whether `evict` can only forget the oldest tuple. When another has to go, the window runs `clear`, and then
-    /// `insert` with what was kept of each remaining tuple as `item`.
-    pub in_order: bool,
     /// Runs in place of `insert` in a window of `count(0)`.
     pub bypass: String,
     /// Whether to fire before the window has first been full.

@@ -95,7 +95,7 @@ impl Window {
                 if (late > 1l) warn((rstring)late + \" late tuples were dropped in all\");
                 advance(endOfTime());
             }}",
-            heap = heap("int64", "isEarlier")
+            heap = heap("Heap", "int64", "isEarlier")
         )
     }
 }

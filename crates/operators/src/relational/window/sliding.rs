@@ -1,6 +1,7 @@
 //! Sliding windows.
 
 use super::{Contents, Delta, Policy, Size, Window};
+use crate::relational::heap::heap;
 use crate::relational::{count_up, record, when};
 
 /// Where a partition has its slots, each with what is kept of one tuple.
@@ -79,10 +80,10 @@ impl Slider<'_> {
         }
     }
 
-    /// Adds the tuple, with its `stamp` if the eviction policy has one.
-    fn insert(&self, stamped: bool) -> String {
+    /// Adds the tuple, with the variables that the eviction policy keeps in its slot.
+    fn insert(&self, own: &[&str]) -> String {
         let kept = self.contents.sliding.kept.iter().map(|(_, value)| format!("kept = {value}"));
-        let slot = kept.chain(stamped.then(|| "stamp = stamp".into())).collect::<Vec<_>>().join(", ");
+        let slot = kept.chain(own.iter().map(|name| format!("{name} = {name}"))).collect::<Vec<_>>().join(", ");
         let keep = match self.storage {
             Storage::None => String::new(),
             Storage::Single => format!("w.slot = {{ {slot} }}; w.filled = true;"),
@@ -110,62 +111,43 @@ impl Slider<'_> {
     /// Each eviction policy gives the code that evicts and inserts, and the test of whether `w` has been full.
     fn by_count(&self, count: &Size) -> (String, String) {
         let is_full = format!("{} >= {count}", self.size());
-        let insert = format!("if ({is_full}) {} {}", self.evict_oldest(), self.insert(false));
+        let insert = format!("if ({is_full}) {} {}", self.evict_oldest(), self.insert(&[]));
         match count.known {
             Some(1.0..) => (insert, is_full),
             _ => (format!("if ({count} == 0l) {{ {} }} else {{ {insert} }}", self.contents.sliding.bypass), is_full),
         }
     }
 
-    /// A stray is a tuple with a lower stamp than one before it. Only strays can expire behind a tuple that stays, so
-    /// the window is searched only when the lowest of them has.
+    /// A stray is a tuple with a lower stamp than one before it. Only strays can expire behind a tuple that stays. A heap
+    /// of their stamps tells how many have, so the search for them stops at the last.
     fn by_delta(&mut self, delta: &Delta) -> (String, String) {
-        let (ty, Contents { clear, insert, sliding, .. }) = (&delta.ty, self.contents);
-        self.fields.push(format!("{ty} highest, {ty} lowestStray, boolean hasStray, boolean full"));
-        self.slot_fields.push(format!("{ty} stamp"));
+        let ty = &delta.ty;
+        self.fields.push(format!("list<{ty}> strays, int64 expired, {ty} highest, boolean full"));
+        self.slot_fields.push(format!("{ty} stamp, boolean isStray"));
         self.reads += &delta.read("stamp");
-        let note = |stamp: &str, is_first: &str| {
-            format!(
-                "if ({is_first} || {stamp} >= w.highest) w.highest = {stamp};
-                else if (!w.hasStray || {stamp} < w.lowestStray) {{ w.lowestStray = {stamp}; w.hasStray = true; }}"
-            )
-        };
-        let (forget, rebuild) = match &sliding.kept {
-            Some(_) if sliding.in_order => {
-                let again =
-                    count_up("index", "w.slots.count", &format!("with (item = w.slots[index].kept) {{ {insert} }}"));
-                (String::new(), format!("if (core::size(expired) > 0l) {{ {clear} {again} }}"))
-            }
-            _ => (format!("for (Slot@ slot in expired) with (old = slot.kept) {{ {} }}", sliding.evict), String::new()),
-        };
+        self.items += &format!("boolean isLower@({ty} a, {ty} b) {{ return a < b; }}");
+        self.items += &heap("Stray@", ty, "isLower@");
         let code = format!(
-            "while (w.slots.count > 0l && {oldest_expired}) {{ w.full = true; {evict_oldest} }}
-            if (w.hasStray && {stray_expired}) {{
-                mutable list<Slot@> expired = [];
-                mutable int64 staying = 0l;
-                w.hasStray = false;
-                {search}
-                while (w.slots.count > staying) popBack(w.slots);
-                w.full = true;
-                {uncount} {rebuild} {forget}
+            "mutable int64 index = 0l;
+            while (core::size(w.strays) > 0l && {stray_has_expired}) {{
+                popStray@(w.strays);
+                w.expired++;
             }}
-            {note} {insert}",
-            oldest_expired = delta.crosses("stamp", "w.slots[0l].stamp"),
-            evict_oldest = self.evict_oldest(),
-            stray_expired = delta.crosses("stamp", "w.lowestStray"),
-            search = count_up(
-                "index",
-                "w.slots.count",
-                &format!(
-                    "Slot@ slot = w.slots[index];
-                    if ({}) core::push(expired, slot); else {{ {} w.slots[staying++] = slot; }}",
-                    delta.crosses("stamp", "slot.stamp"),
-                    note("slot.stamp", "staying == 0l")
-                )
-            ),
-            uncount = self.window.count("-core::size(expired)"),
-            note = note("stamp", "w.slots.count == 0l"),
-            insert = self.insert(true),
+            while (index < w.slots.count) {{
+                if ({has_expired}) {{
+                    if (w.slots[index].isStray) w.expired--;
+                    w.full = true;
+                    {evict}
+                }} else if (w.expired > 0l) index++;
+                else break;
+            }}
+            boolean isStray = w.slots.count > 0l && stamp < w.highest;
+            if (isStray) pushStray@(w.strays, stamp); else w.highest = stamp;
+            {insert}",
+            stray_has_expired = delta.crosses("stamp", "w.strays[0l]"),
+            has_expired = delta.crosses("stamp", "w.slots[index].stamp"),
+            evict = self.evict("w.slots[index]", "removeAt(w.slots, index);"),
+            insert = self.insert(&["stamp", "isStray"]),
         );
         (code, "w.full".into())
     }
@@ -210,7 +192,7 @@ impl Slider<'_> {
             retry = when(self.window.catches, format!("if ({queue}.count > 0l) setTimer(expiry@, time);")),
         );
         let arm = format!("if ({queue}.count == 0l) setTimer(expiry@, stamp);");
-        (format!("{arm} {enqueue} w.full = true; {}", self.insert(true)), "w.full".into())
+        (format!("{arm} {enqueue} w.full = true; {}", self.insert(&["stamp"])), "w.full".into())
     }
 
     /// The code that goes before the eviction, and that which goes after the insertion.
