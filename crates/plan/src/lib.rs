@@ -24,8 +24,8 @@ pub struct Plan {
     pub regions: IdVec<RegionId, Region>,
     /// Why each operator runs where it does.
     pub reasons: IdVec<NodeId, String>,
-    /// Whether a node has no more use for its input once its outputs have ended.
-    pub releases_input: IdVec<NodeId, bool>,
+    /// Whether a node matters only through its outputs: it is a source, or it neither prints nor holds a resource.
+    pub dispensable: IdVec<NodeId, bool>,
 }
 
 #[derive(Clone, Copy)]
@@ -120,12 +120,14 @@ pub fn plan(mut program: Program, options: Options) -> Result<Plan, Vec<Diagnost
     if options.workers > 1 {
         fission::split(&program, &own_facts, &order, &mut layout, options);
     }
-    let releases = |(id, node): (NodeId, &splume_ir::Node)| {
-        let is_unseen = || !program.handlers(id, true).iter().any(|handler| own_facts[*handler].is_seen);
-        node.ending != splume_ir::Ending::Automatic && !node.inputs.is_empty() && is_unseen()
-    };
-    let releases_input = program.nodes.entries().map(releases).collect();
+    let mut dispensable = program.nodes.map(|_| true);
+    for (id, _) in program.nodes.entries().filter(|(_, node)| !node.inputs.is_empty()) {
+        dispensable[id] = !program.handlers(id, true).iter().any(|it| own_facts[*it].is_seen);
+    }
+    for state in program.states.iter().filter(|state| matches!(state.ty.repr(), splume_types::Repr::Handle)) {
+        dispensable[state.operator] &= program.nodes[state.operator].inputs.is_empty();
+    }
     let reasons = layout.reasons.clone();
     let regions = wiring::wire(&mut program, &order, layout, options);
-    Ok(Plan { facts: program.facts(), program, regions, reasons, releases_input })
+    Ok(Plan { facts: program.facts(), program, regions, reasons, dispensable })
 }

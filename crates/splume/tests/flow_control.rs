@@ -118,6 +118,17 @@ fn an_endless_source_ends_when_its_consumers_have() {
 }
 
 #[test]
+fn an_operator_that_prints_is_not_ended_with_its_consumer() {
+    let folder = main_of(
+        "stream<int32 n> Rows = Beacon() { param iterations : 3; }
+        stream<Rows> Admitted = Gate(Rows; Acks) { param maxUnackedTupleCount : 9u; }
+        stream<Rows> Later = Delay(Admitted) { param delay : 0.05; }
+        stream<Rows> Acks = Custom(Later) { logic onTuple Later : { print(n); submit(Later, Acks); } }",
+    );
+    assert_eq!(folder.run(["run", "."]).output(), "000");
+}
+
+#[test]
 fn a_join_of_one_row_with_many_finishes_under_checkpoints() {
     let count = sized(100_000, 1_000_000);
     let folder = main_of(&format!(

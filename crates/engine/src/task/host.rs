@@ -141,7 +141,8 @@ impl Host for Task {
 
     fn ended(&self, operator: u32) {
         self.forget(NodeId(operator));
-        if self.shared.job.plan.releases_input[NodeId(operator)] {
+        let (plan, node) = (&self.shared.job.plan, &self.program().nodes[NodeId(operator)]);
+        if plan.dispensable[NodeId(operator)] && node.ending != splume_ir::Ending::Automatic && !node.inputs.is_empty() {
             self.shared.broadcast(crate::message::Message::Released(operator));
         }
     }
