@@ -97,10 +97,15 @@ impl<'w> Transport<'w> {
         if self.abandoned.load(Relaxed) {
             std::panic::resume_unwind(Box::new("the job was abandoned"));
         }
+        // A message takes two steps to leave: one out of the operator, and one through the feedback edge.
+        if !self.post.borrow().outgoing.is_empty() {
+            self.worker.step();
+        }
         let mut post = self.post.borrow_mut();
         if rest && post.outgoing.is_empty() && post.incoming.is_empty() && post.working.take().is_some() {
             self.activator.activate();
         }
+        let timeout = if post.incoming.is_empty() { timeout } else { Some(Duration::ZERO) };
         drop(post);
         self.worker.step_or_park(timeout);
     }

@@ -124,7 +124,8 @@ impl Task {
         if due {
             self.turn.set(None);
             self.timers.collect_woken();
-            self.slice_end.set(clock::now() + SLICE);
+            // A stateless stage takes one parcel a turn, so that credit and new parcels keep flowing to the other workers.
+            self.slice_end.set(clock::now() + if self.region().role == Role::Stateless { 0.0 } else { SLICE });
         }
         due
     }

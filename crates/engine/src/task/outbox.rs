@@ -53,7 +53,7 @@ impl Outbox {
     pub(super) fn is_blocked(&self) -> bool {
         let mut links = self.unacknowledged.iter().zip(&self.windows);
         match self.role {
-            Role::Dealer => links.all(|(weight, window)| *weight >= window / 2),
+            Role::Dealer => links.all(|(weight, window)| weight >= window),
             _ => links.any(|(weight, window)| weight >= window),
         }
     }
