@@ -24,17 +24,35 @@ pub(super) struct Outbox {
     builders: Vec<Builder>,
     unacknowledged: Vec<usize>,
     windows: Vec<usize>,
-    /// For each outlet, whose turn it is.
-    turns: Vec<usize>,
+    outlets: Vec<Outlet>,
     /// The builder of the row last reserved.
     current: usize,
     parcel: u64,
     position: u32,
 }
 
+/// What sending a row needs of the plan and the layout, in one place.
+struct Outlet {
+    inlet: usize,
+    /// The builders that it picks from.
+    first: usize,
+    count: usize,
+    by_hash: bool,
+    /// Whose turn it is.
+    turn: usize,
+}
+
 impl Outbox {
     pub(super) fn new(layout: &TaskLayout, region: &Region) -> Outbox {
-        let (links, turns) = (layout.outbound.len(), vec![0; region.outlets.len()]);
+        let links = layout.outbound.len();
+        let outlets = region.outlets.iter().zip(&layout.outlets).map(|(outlet, links)| Outlet {
+            inlet: outlet.inlet,
+            first: links.start,
+            // A dealer picks the receiver when the parcel is complete.
+            count: if region.role == Role::Dealer { 1 } else { links.len() },
+            by_hash: outlet.pick == Pick::Hash,
+            turn: 0,
+        });
         let builders = (0..links).map(|_| Builder::default()).collect();
         let windows =
             vec![if matches!(region.role, Role::Whole | Role::Collector) { SMALLEST_WINDOW } else { WINDOW }; links];
@@ -43,8 +61,7 @@ impl Outbox {
             windows,
             builders,
             unacknowledged: vec![0; links],
-            turns,
-            current: 0,
+            outlets: outlets.collect(), current: 0,
             parcel: 0,
             position: 0,
         }
@@ -76,18 +93,11 @@ impl Outbox {
 impl Task {
     #[inline]
     pub(super) fn reserve_row(&self, outlet: usize, key_hash: u32, size: usize) -> Result<*mut u8, Fault> {
-        let (target, links) = (&self.region().outlets[outlet], &self.layout().outlets[outlet]);
         let mut outbox = self.outbox.borrow_mut();
-        let link = match target.pick {
-            // A dealer picks the receiver when the parcel is complete.
-            _ if links.len() == 1 || outbox.role == Role::Dealer => links.start,
-            Pick::Hash => links.start + crate::layout::owner(key_hash, links.len()),
-            Pick::Next => {
-                let turn = outbox.turns[outlet];
-                outbox.turns[outlet] = if turn + 1 == links.len() { 0 } else { turn + 1 };
-                links.start + turn
-            }
-        };
+        let target = &mut outbox.outlets[outlet];
+        let picked = if target.by_hash { crate::layout::owner(key_hash, target.count) } else { target.turn };
+        target.turn = if target.turn + 1 == target.count { 0 } else { target.turn + 1 };
+        let (link, inlet) = (target.first + picked, target.inlet);
         if outbox.builders[link].len() >= FULL {
             drop(outbox);
             self.make_room(link)?;
@@ -96,7 +106,7 @@ impl Task {
         outbox.current = link;
         outbox.position += u32::from(outbox.role == Role::Stateless);
         let position = outbox.position;
-        Ok(outbox.builders[link].add(target.inlet, position, size).as_mut_ptr())
+        Ok(outbox.builders[link].add(inlet, position, size).as_mut_ptr())
     }
 
     #[cold]

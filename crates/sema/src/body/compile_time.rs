@@ -161,6 +161,7 @@ impl Body<'_, '_> {
             (None, Some(default)) => Ok(Expr::constant(default.clone(), ty)),
             // Only checking: the value stays unknown, as an effect keeps it from being folded.
             (None, None) if at_submission && settings.check_only => {
+                self.checker.graph.lacks_values = true;
                 let unknown =
                     self.built_in("warn", vec![Expr::string(&format!("the {what} value `{name}` is missing"))], span)?;
                 Ok(Expr::default_of(ty).after(vec![Stmt::Expr(unknown)]))

@@ -65,7 +65,7 @@ impl Checker<'_> {
             let wanted = listed(types.iter().map(Type::to_string), "or");
             Diagnostic::error(written.span, format!("`{what}` takes {wanted}, but this is {}", value.ty.with_article()))
                 .help(format!("cast it with `({})`", types[0]))
-        } else if value.as_constant().is_none() && !self.settings.check_only {
+        } else if value.as_constant().is_none() && !self.graph.lacks_values {
             Diagnostic::error(written.span, format!("`{what}` must be a constant"))
                 .help("it may use literals, functions of them, and submission-time values")
         } else {

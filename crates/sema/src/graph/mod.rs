@@ -42,6 +42,8 @@ pub(crate) struct Graph {
     pub statics: HashMap<Span, Rc<Scope>>,
     /// The `-P` and `-C` names that the program has asked for.
     pub asked: HashSet<(&'static str, String)>,
+    /// Whether a submission-time value is unknown, as it may be while only checking. Constants may then be too.
+    pub lacks_values: bool,
     /// The node whose expansion is being checked.
     pub expanding: Option<NodeId>,
     /// The names of each input port and each output port of the operator being expanded.

@@ -352,7 +352,7 @@ impl<'a> Invocation<'_, 'a> {
                     message,
                     cast.map_or(parameter.doc.into(), |ty| format!("cast it with `({ty})`")),
                 );
-            } else if parameter.mode == Mode::Constant && hole.constant.is_none() && !self.checker.settings.check_only {
+            } else if parameter.mode == Mode::Constant && hole.constant.is_none() && !self.checker.graph.lacks_values {
                 return self.refuse(
                     hole.span,
                     format!("`{name}` must be a constant"),
