@@ -139,7 +139,9 @@ impl Compilation<'_> {
         let plan = self
             .is_sound()
             .then(|| splume_plan::plan(program, splume_plan::Options { workers, eager, libraries: &libraries }))?;
-        plan.map(|plan| (plan, workers)).map_err(|errors| self.diagnostics.extend(errors)).ok()
+        let plan = plan.map_err(|errors| self.diagnostics.extend(errors)).ok()?;
+        self.diagnostics.extend(plan.warnings.iter().cloned());
+        Some((plan, workers))
     }
 
     /// Says where checkpoints will not do what the program might expect of them.

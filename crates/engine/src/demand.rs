@@ -34,7 +34,10 @@ impl Demand {
         while let Some(consumer) = pending.pop() {
             for producer in producers(plan, consumer) {
                 self.wanted[producer] -= 1;
-                if self.wanted[producer] == 0 && plan.dispensable[producer] && std::mem::take(&mut self.running[producer]) > 0 {
+                if self.wanted[producer] == 0
+                    && plan.dispensable[producer]
+                    && std::mem::take(&mut self.running[producer]) > 0
+                {
                     pending.push(producer);
                     unwanted.push(producer);
                 }

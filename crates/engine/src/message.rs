@@ -8,10 +8,12 @@ use serde::{Deserialize, Serialize};
 pub(crate) enum Message {
     /// By its link.
     Batch(u32, Batch),
-    /// The receiver of a link has dealt with batches of this weight, perhaps saying in how many seconds.
-    Credit(u32, usize, Option<f64>),
+    /// The receiver of a link has dealt with batches of this weight.
+    Credit(u32, usize, Receipt),
     /// The job is ending, perhaps because it failed.
     Stop(Option<Failure>),
+    /// The program has asked to end, so the job counts as finished.
+    Finish,
     /// An instance of this operator wants no more input.
     Released(u32),
     /// A checkpoint, by its id.
@@ -19,6 +21,15 @@ pub(crate) enum Message {
     /// To worker 0: what a task saved for the open checkpoint.
     Part(Part),
     Committed(u64),
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum Receipt {
+    /// In this many seconds, from which the sender works out how much to have on its way.
+    Taken(f64),
+    /// They were taken only so that a checkpoint could pass. The sender may end its firing, but start no other.
+    Parked,
+    Unparked,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

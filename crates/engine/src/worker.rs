@@ -10,6 +10,7 @@ use crate::transport::Transport;
 use crate::watch::{self, Watch};
 use crate::{Job, Options};
 use splume_jit::Fiber;
+use splume_syntax::{Diagnostic, Span};
 use splume_value::clock;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -33,6 +34,8 @@ pub(crate) struct Shared {
     /// Whether sources may run.
     pub may_start: Cell<bool>,
     pub out_of_memory: Cell<bool>,
+    /// Whether the program itself has asked to end.
+    pub finishing: Cell<bool>,
 }
 
 impl Shared {
@@ -67,7 +70,7 @@ struct Worker<'w> {
 
 pub(crate) fn run(job: &Arc<Job>, layout: &Arc<Layout>, options: &Options, transport: Transport) -> Option<Failure> {
     options.control.enrol_this_thread();
-    let (mail, stopping, closing, out_of_memory) = Default::default();
+    let (mail, stopping, closing, out_of_memory, finishing) = Default::default();
     let checkpoint = Cell::new(options.recovery.as_ref().map_or(0, |recovery| recovery.history.last));
     let may_start = Cell::new(options.recovery.is_none());
     let shared = Rc::new(Shared {
@@ -80,6 +83,7 @@ pub(crate) fn run(job: &Arc<Job>, layout: &Arc<Layout>, options: &Options, trans
         checkpoint,
         may_start,
         out_of_memory,
+        finishing,
     });
     let tasks = layout
         .tasks
@@ -98,6 +102,7 @@ pub(crate) fn run(job: &Arc<Job>, layout: &Arc<Layout>, options: &Options, trans
             coordinator.begin_last(&worker.shared);
         }
         worker.run_phase();
+        worker.warn_if_unsaved();
     }
     worker.shared.closing.set(true);
     worker.run_phase();
@@ -207,9 +212,9 @@ impl Worker<'_> {
                 let link = &layout.links[LinkId(link)];
                 task(link.to).receive(link.positions.1, batch);
             }
-            Message::Credit(link, weight, took) => {
+            Message::Credit(link, weight, receipt) => {
                 let link = &layout.links[LinkId(link)];
-                task(link.from).credit(link.positions.0, weight, took);
+                task(link.from).credit(link.positions.0, weight, receipt);
             }
             Message::Stop(failure) => {
                 self.shared.stopping.set(self.shared.stopping.get().or(Some(clock::now())));
@@ -231,6 +236,7 @@ impl Worker<'_> {
                 self.fibers.iter().for_each(|(task, _)| task.end_operators(&unwanted));
             }
             Message::Begin(_) => {}
+            Message::Finish => self.shared.finishing.set(true),
             Message::Part(part) => {
                 self.coordinator.iter_mut().zip([part]).for_each(|(it, part)| it.gather(part, &self.shared))
             }
@@ -242,6 +248,18 @@ impl Worker<'_> {
                     self.shared.options.control.note_saved();
                 }
             }
+        }
+    }
+
+    fn warn_if_unsaved(&self) {
+        let is_open =
+            self.coordinator.as_ref().is_some_and(|coordinator| coordinator.open_since(&self.shared).is_some());
+        if is_open && self.transport.index() == 0 && self.failure.is_none() {
+            let warning = Diagnostic::warning(
+                Span::NONE,
+                "the job was stopped in the middle of a firing, and took no last checkpoint",
+            );
+            (self.shared.options.report)(warning.help("it will resume from the one before, and lose nothing"));
         }
     }
 

@@ -54,6 +54,8 @@ pub struct Node {
     pub waits: bool,
     /// Whether an error abandons one firing instead of the job.
     pub catches: bool,
+    /// Whether the window markers of its first input go on to its outputs.
+    pub passes_markers: bool,
     /// Whether it sends watermarks itself. Otherwise the planner passes them on, after the operator has seen them.
     pub submits_watermarks: bool,
     pub sharing: Sharing,
@@ -173,6 +175,7 @@ impl Node {
             ending,
             waits,
             catches,
+            passes_markers: false,
             submits_watermarks: false,
             sharing,
             copies,

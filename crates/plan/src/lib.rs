@@ -3,6 +3,7 @@
 //! The planner knows no particular operator: it reads what each node declares, and what its code touches.
 
 mod constraints;
+mod cycles;
 mod explain;
 mod fission;
 mod order;
@@ -26,6 +27,7 @@ pub struct Plan {
     pub reasons: IdVec<NodeId, String>,
     /// Whether a node matters only through its outputs: it is a source, or it neither prints nor holds a resource.
     pub dispensable: IdVec<NodeId, bool>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 #[derive(Clone, Copy)]
@@ -85,6 +87,7 @@ pub struct Inlet {
 }
 
 pub struct Outlet {
+    pub stream: splume_ir::Stream,
     pub region: RegionId,
     pub inlet: usize,
     pub pick: Pick,
@@ -127,7 +130,7 @@ pub fn plan(mut program: Program, options: Options) -> Result<Plan, Vec<Diagnost
     for state in program.states.iter().filter(|state| matches!(state.ty.repr(), splume_types::Repr::Handle)) {
         dispensable[state.operator] &= program.nodes[state.operator].inputs.is_empty();
     }
-    let reasons = layout.reasons.clone();
+    let (reasons, warnings) = (layout.reasons.clone(), cycles::warnings(&program, &order, &own_facts));
     let regions = wiring::wire(&mut program, &order, layout, options);
-    Ok(Plan { facts: program.facts(), program, regions, reasons, dispensable })
+    Ok(Plan { facts: program.facts(), program, regions, reasons, dispensable, warnings })
 }

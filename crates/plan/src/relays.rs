@@ -52,7 +52,7 @@ fn relay(program: &mut Program, stream: Stream, parallels: Vec<ParallelId>) -> S
         input.handlers[signal].push(handler);
     }
     let mut node = Node::new(name, "Relay", span, vec![input], vec![output]);
-    node.placement.parallels = parallels;
+    (node.placement.parallels, node.passes_markers) = (parallels, true);
     let relayed = Stream { node: program.nodes.push(node), port: 0 };
     for parallel in program.parallels.iter_mut() {
         let route = parallel.routes.iter().find(|(routed, _)| *routed == stream).map(|(_, route)| route.clone());

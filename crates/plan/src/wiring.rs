@@ -176,7 +176,12 @@ impl Wiring<'_> {
                     body.extend((signal == Signal::Final).then(|| Stmt::Assign(closed, Expr::boolean(true))));
                 }
                 for edge in self.order.leaving(id).filter(|edge| edge.from == Stream { node: id, port }) {
-                    if signal != Signal::Watermark || watermarks::travel(self.program, edge) {
+                    let travels = match signal {
+                        Signal::Watermark => watermarks::travel(self.program, edge),
+                        Signal::Marker => !crate::cycles::traps_markers(self.program, self.order, edge),
+                        Signal::Tuple | Signal::Final => true,
+                    };
+                    if travels {
                         body.push(self.deliver(self.layout.home[id], edge, signal, function));
                     }
                 }
@@ -213,7 +218,12 @@ impl Wiring<'_> {
             Route::Broadcast
         };
         let inlet = self.inlet(to, edge, signal, arrival);
-        let send = self.send(from, Outlet { region: to, inlet, pick: Pick::Next, back: edge.back }, payload, &route);
+        let send = self.send(
+            from,
+            Outlet { stream: edge.from, region: to, inlet, pick: Pick::Next, back: edge.back },
+            payload,
+            &route,
+        );
         match self.program.fan(edge.from.node, edge.to) {
             copies @ 2.. if route == Route::Broadcast => self.repeat(submit, copies, send),
             _ => send,
@@ -246,7 +256,7 @@ impl Wiring<'_> {
         };
         // Punctuation has no key, so all of it goes to the first instance, which alone counts it and passes it on.
         let pick = if is_keyed && signal != Signal::Tuple { Pick::Hash } else { Pick::Next };
-        self.send(from, Outlet { region: next, inlet, pick, back: false }, payload, &route)
+        self.send(from, Outlet { stream: edge.from, region: next, inlet, pick, back: false }, payload, &route)
     }
 
     /// The inlet by which a signal for an edge's port enters a region, to be handed to `function`.

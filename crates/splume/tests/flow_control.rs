@@ -129,6 +129,36 @@ fn an_operator_that_prints_is_not_ended_with_its_consumer() {
 }
 
 #[test]
+fn costly_rows_and_long_firings_into_a_closed_switch_starve_no_checkpoint() {
+    let costly = r#"int32 spin(int32 n) { mutable int32 x = n; for (int32 i in range(500000)) x = x * 31 + i; return x; }
+        composite Main { graph stream<int32 n> Rows = FileSource() { param file : "in.csv"; }
+        stream<Rows> Spun = Functor(Rows) { output Spun : n = spin(n); }
+        () as Save = FileSink(Spun) { param file : "out.csv"; } }"#;
+    let amplified = r#"composite Main { graph stream<int32 n> Rows = FileSource() { param file : "in.csv"; }
+        stream<Rows> Many = Custom(Rows) { logic onTuple Rows : for (int32 i in range(100000)) submit(Rows, Many); }
+        stream<boolean open> Control = Beacon() { param period : 1000.0; }
+        stream<Rows> Passed = Switch(Many; Control) { param status : open; } }"#;
+    for (program, checkpoints) in [(costly, 12), (amplified, 3)] {
+        let folder = Scratch::with(&[("Main.spl", program), ("in.csv", &"1\n".repeat(2_000_000))]);
+        let job = run_for_checkpoints(&folder, folder.command(SAVING).args(["--workers", "3"]), checkpoints);
+        job.signal("KILL");
+        assert_eq!(job.finish(b"", TIMEOUT).unwrap().status, None);
+    }
+}
+
+#[test]
+fn a_window_marker_does_not_circle_for_ever() {
+    let folder = main_of(
+        "stream<int32 n> Rows = Beacon() { param iterations : 1; output Rows : n = 3; }
+        stream<Rows> Less = Functor(Rows, Back) { output Less : n = n - 1; }
+        (stream<Rows> Back; stream<Rows> Out) = Filter(Less) { param filter : n > 0; }
+        () as Show = Custom(Out) { logic onTuple Out : println(n); }",
+    );
+    let ended = folder.run(["run", "."]);
+    assert!(ended.output() == "0\n" && ended.stderr.contains("`Back` closes a loop"));
+}
+
+#[test]
 fn a_join_of_one_row_with_many_finishes_under_checkpoints() {
     let count = sized(100_000, 1_000_000);
     let folder = main_of(&format!(

@@ -193,6 +193,35 @@ fn a_bad_checkpoint_gives_an_older_one_or_an_error_and_never_a_fresh_start() {
 }
 
 #[test]
+fn a_source_that_watches_for_shutdown_is_paused_and_round_robin_keeps_its_turn() {
+    let program = r#"composite Main { graph
+        stream<int32 n> Rows = Custom() { logic state : mutable int32 n = 0; onProcess : {
+            while (!isShutdown() && n < 300) { submit({n = n++}, Rows); block(0.001); }
+            submit(Sys.FinalMarker, Rows);
+        } }
+        @parallel(width = 7) stream<boolean right> Dealt = Functor(Rows) { output Dealt : right = n % 7 == getChannel(); }
+        () as Save = FileSink(Dealt) { param file : "out.csv"; }
+    }"#;
+    let folder = Scratch::with(&[("Main.spl", program)]);
+    for workers in 1..4 {
+        let job = run_for_checkpoints(&folder, &mut saving(&folder, workers), 3);
+        job.signal("INT");
+        job.finish(b"", TIMEOUT).unwrap().output();
+    }
+    finish(&mut saving(&folder, 2)).output();
+    assert_eq!(folder.read("out.csv"), "true\n".repeat(300));
+}
+
+#[test]
+fn a_job_that_shuts_itself_down_has_finished() {
+    let program = "composite Main { graph stream<int32 n> B = Beacon() { param period : 1000.0; }
+        () as Show = Custom(B) { logic onTuple B : { println(n); shutdownPE(); } } }";
+    let folder = Scratch::with(&[("Main.spl", program)]);
+    assert_eq!(finish(&mut saving(&folder, 2)).output(), "0\n");
+    assert!(finish(&mut saving(&folder, 2)).stderr.contains("already finished"));
+}
+
+#[test]
 fn a_second_owner_is_refused() {
     let folder =
         Scratch::with(&[("Main.spl", "composite Main { graph stream<int32 n> B = Beacon() { param period : 1.0; } }")]);

@@ -68,6 +68,11 @@ pub trait Host {
         0
     }
 
+    /// How many bytes of input a source should hand on at once at most, given how slowly its consumers take them.
+    fn appetite(&self) -> usize {
+        usize::MAX
+    }
+
     fn is_shutting_down(&self) -> bool {
         false
     }

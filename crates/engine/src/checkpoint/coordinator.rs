@@ -77,7 +77,7 @@ impl Coordinator {
     /// Begins the last checkpoint of a run, unless one is stuck because a task stopped in mid-firing.
     pub(crate) fn begin_last(&mut self, shared: &Shared) {
         if !self.is_open(shared) {
-            self.last = Some(shared.stopping.get().is_none());
+            self.last = Some(shared.stopping.get().is_none() || shared.finishing.get());
             shared.broadcast(Message::Begin(self.committed + 1));
         }
     }

@@ -32,6 +32,8 @@ pub struct Checkpoint {
 pub(crate) struct Part {
     pub variables: Vec<Variable>,
     pub timers: Vec<(Key, f64)>,
+    /// The channel that is next, for each stream that is dealt round robin.
+    pub turns: Vec<(Key, u32)>,
     pub circling: Vec<Circling>,
 }
 

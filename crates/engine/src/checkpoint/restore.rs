@@ -12,6 +12,7 @@ pub struct Restored {
     /// Several for a variable that was split by key.
     pub(crate) variables: HashMap<Key, Vec<Saved>>,
     pub(crate) timers: HashMap<Key, f64>,
+    pub(crate) turns: HashMap<Key, u32>,
     pub(crate) circling: Vec<Circling>,
     /// What does not fit the program and is left behind, in words. A job may only start so if the user allows it.
     pub dropped: Vec<String>,
@@ -31,6 +32,7 @@ impl Restored {
         let (mut fitter, mut restored) = (Fitter { program, nodes, dropped: BTreeMap::new() }, Restored::default());
         for part in checkpoint.parts {
             restored.timers.extend(part.timers);
+            restored.turns.extend(part.turns);
             for Variable { key, saved } in part.variables {
                 let find = |node| types.get(&(node, &*key.name)).map(|state| state.ty);
                 if let Some(saved) = fitter.fit(&key, &key.to_string(), saved, find) {

@@ -142,7 +142,8 @@ impl Host for Task {
     fn ended(&self, operator: u32) {
         self.forget(NodeId(operator));
         let (plan, node) = (&self.shared.job.plan, &self.program().nodes[NodeId(operator)]);
-        if plan.dispensable[NodeId(operator)] && node.ending != splume_ir::Ending::Automatic && !node.inputs.is_empty() {
+        if plan.dispensable[NodeId(operator)] && node.ending != splume_ir::Ending::Automatic && !node.inputs.is_empty()
+        {
             self.shared.broadcast(crate::message::Message::Released(operator));
         }
     }
@@ -158,11 +159,19 @@ impl Host for Task {
         offset
     }
 
+    fn appetite(&self) -> usize {
+        self.outbox.borrow().appetite()
+    }
+
+    /// A job that will be resumed is only being paused. Its code must not wind up, and have that saved.
     fn is_shutting_down(&self) -> bool {
-        self.is_stopping()
+        self.is_stopping() && (self.shared.options.recovery.is_none() || self.shared.finishing.get())
     }
 
     fn shut_down(&self) {
+        if !self.shared.finishing.replace(true) {
+            self.shared.broadcast(crate::message::Message::Finish);
+        }
         self.shared.stop(None);
         self.instance().inspect(|instance| instance.context().refuel(Point::Safe, 0));
     }

@@ -6,7 +6,7 @@ use super::shedding::{PATIENCE, sheds};
 use super::{Halt, Step, Task};
 use crate::batch::{Batch, End};
 use crate::layout::{Link, TaskLayout};
-use crate::message::Message;
+use crate::message::{Message, Receipt};
 use crate::worker::Shared;
 use splume_jit::Instance;
 use splume_plan::{Region, Role};
@@ -28,6 +28,10 @@ struct Queue {
     ports: Vec<(u32, u32)>,
     /// Credit for batches that were taken only so that a checkpoint could pass. Returning it would let more in.
     withheld: usize,
+    /// Since when the task has been working on its next batch, or could have been.
+    ready_since: f64,
+    /// How many batches have arrived and not been acknowledged.
+    open: usize,
     /// Set on a back edge from the task's checkpoint until the barrier comes round: what arrives was in the loop.
     recording: bool,
     /// If it may drop tuples: since when it has not been empty.
@@ -118,6 +122,10 @@ impl Task {
         let inbox = &mut *self.inbox.borrow_mut();
         let (weight, queue) = (if batch.is_barrier() { 0 } else { batch.weight() }, &mut inbox.links[link]);
         inbox.backlog += if queue.back { weight } else { 0 };
+        if weight > 0 {
+            queue.ready_since = if queue.open == 0 { clock::now() } else { queue.ready_since };
+            queue.open += 1;
+        }
         queue.batches.push_back(batch);
         // A queue that drops never makes its producer wait.
         if let Some(since) = &mut queue.waiting_since {
@@ -125,7 +133,7 @@ impl Task {
             if clock::now() - *since > PATIENCE {
                 self.shed(&mut queue.batches, 0);
             }
-            self.give_credit(link, weight, None);
+            self.give_credit(link, weight, Receipt::Taken(0.0));
         }
     }
 
@@ -146,7 +154,7 @@ impl Task {
         for (link, queue) in
             inbox.links.iter_mut().enumerate().filter(|(_, queue)| queue.withheld > 0 && is_free(queue))
         {
-            self.give_credit(link, std::mem::take(&mut queue.withheld), None);
+            self.give_credit(link, std::mem::take(&mut queue.withheld), Receipt::Unparked);
         }
         let may_take = |queue: &Queue| queue.next().is_some() && (is_free(queue) || must_drain && !queue.back);
         let link = match &mut inbox.order {
@@ -182,9 +190,9 @@ impl Task {
         if self.inbox.borrow().links[link].waiting_since.is_some() {
             return self.run_shedding(instance, link, batch).map(|()| true);
         }
-        let began = (self.region().role == Role::Whole).then(clock::now);
+
         let ran = self.run_batch(instance, &batch);
-        self.acknowledge(link, batch.weight(), forced, began.map(|began| clock::now() - began));
+        self.acknowledge(link, batch.weight(), forced);
         ran.and_then(|()| self.end_batch(batch)).map(|()| true)
     }
 
@@ -239,19 +247,20 @@ impl Task {
         Ok(())
     }
 
-    /// `took` is how many seconds the batch needed, from which the sender works out how much to have on its way.
-    pub(super) fn acknowledge(&self, link: usize, weight: usize, forced: bool, took: Option<f64>) {
-        let queue = &mut self.inbox.borrow_mut().links[link];
-        match forced {
-            true => queue.withheld += weight,
-            false if !queue.back && queue.waiting_since.is_none() => self.give_credit(link, weight, took),
-            false => {}
+    pub(super) fn acknowledge(&self, link: usize, weight: usize, forced: bool) {
+        let (queue, now) = (&mut self.inbox.borrow_mut().links[link], clock::now());
+        // The time includes waits for the task's own consumers, so that a whole pipeline follows its slowest stage.
+        let took = now - std::mem::replace(&mut queue.ready_since, now);
+        queue.open = queue.open.saturating_sub(1);
+        if !queue.back && queue.waiting_since.is_none() {
+            queue.withheld += if forced { weight } else { 0 };
+            self.give_credit(link, weight, if forced { Receipt::Parked } else { Receipt::Taken(took) });
         }
     }
 
-    fn give_credit(&self, link: usize, weight: usize, took: Option<f64>) {
+    fn give_credit(&self, link: usize, weight: usize, receipt: Receipt) {
         let (id, layout) = (self.layout().inbound[link], &self.shared.layout);
-        self.shared.post(layout.tasks[layout.links[id].from].worker, Message::Credit(id.0, weight, took));
+        self.shared.post(layout.tasks[layout.links[id].from].worker, Message::Credit(id.0, weight, receipt));
     }
 
     /// Throws away what has arrived, so that no sender waits for a task that has halted.
@@ -259,10 +268,13 @@ impl Task {
         for link in 0..self.layout().inbound.len() {
             let queue = std::mem::take(&mut self.inbox.borrow_mut().links[link].batches);
             let withheld = std::mem::take(&mut self.inbox.borrow_mut().links[link].withheld);
-            let weight = withheld + queue.iter().filter(|batch| !batch.is_barrier()).map(Batch::weight).sum::<usize>();
-            if weight > 0 {
-                self.acknowledge(link, weight, false, None);
+            if withheld > 0 {
+                self.give_credit(link, withheld, Receipt::Unparked);
             }
+            queue
+                .iter()
+                .filter(|batch| !batch.is_barrier())
+                .for_each(|batch| self.acknowledge(link, batch.weight(), false));
         }
         if self.owes_checkpoint() {
             self.pass_barrier(None);

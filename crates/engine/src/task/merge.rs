@@ -32,7 +32,7 @@ impl Task {
                 (None, End::Failure(position, _)) => return Some((*position).into()),
                 (None, end) => cursor.closed = !matches!(end, End::Nothing),
             }
-            self.acknowledge(link, batch.weight(), forced, None);
+            self.acknowledge(link, batch.weight(), forced);
             cursor.batch = None;
         }
         Some(u64::MAX)

@@ -6,7 +6,7 @@
 use super::Task;
 use crate::batch::{Batch, Builder, End};
 use crate::layout::{LinkId, TaskLayout};
-use crate::message::Message;
+use crate::message::{Message, Receipt};
 use splume_plan::{Pick, Region, Role};
 use splume_value::Fault;
 
@@ -23,6 +23,8 @@ pub(super) struct Outbox {
     role: Role,
     builders: Vec<Builder>,
     unacknowledged: Vec<usize>,
+    /// The part of that which the receiver has put in its own state, and which is no longer in any queue.
+    parked: Vec<usize>,
     windows: Vec<usize>,
     outlets: Vec<Outlet>,
     /// The builder of the row last reserved.
@@ -54,14 +56,15 @@ impl Outbox {
             turn: 0,
         });
         let builders = (0..links).map(|_| Builder::default()).collect();
-        let windows =
-            vec![if matches!(region.role, Role::Whole | Role::Collector) { SMALLEST_WINDOW } else { WINDOW }; links];
+
         Outbox {
             role: region.role,
-            windows,
+            windows: vec![SMALLEST_WINDOW; links],
+            parked: vec![0; links],
             builders,
             unacknowledged: vec![0; links],
-            outlets: outlets.collect(), current: 0,
+            outlets: outlets.collect(),
+            current: 0,
             parcel: 0,
             position: 0,
         }
@@ -73,6 +76,22 @@ impl Outbox {
             Role::Dealer => links.all(|(weight, window)| weight >= window),
             _ => links.any(|(weight, window)| weight >= window),
         }
+    }
+
+    /// Whether even a firing in progress must wait.
+    fn is_overfull(&self) -> bool {
+        let queued = self.unacknowledged.iter().zip(&self.parked).map(|(weight, parked)| weight - parked);
+        self.is_blocked() && queued.max() >= Some(HARD_LIMIT)
+    }
+
+    /// A dealer's parcels are small enough for a few to fit in every window.
+    pub(super) fn appetite(&self) -> usize {
+        self.windows.iter().min().filter(|_| self.role == Role::Dealer).map_or(usize::MAX, |window| window / 4)
+    }
+
+    /// Whose turn it is at each outlet.
+    pub(super) fn turns(&mut self) -> impl Iterator<Item = &mut usize> {
+        self.outlets.iter_mut().map(|outlet| &mut outlet.turn)
     }
 
     pub(super) fn position(&self) -> u32 {
@@ -115,9 +134,7 @@ impl Task {
             Role::Stateless | Role::Dealer => self.send_all(End::Part),
             _ => self.send(link, End::Nothing),
         }
-        while self.outbox.borrow().is_blocked()
-            && self.outbox.borrow().unacknowledged.iter().any(|weight| *weight >= HARD_LIMIT)
-        {
+        while self.outbox.borrow().is_overfull() {
             if self.shared.closing.get() || self.shared.out_of_memory.get() {
                 return Err(Fault::stopped());
             }
@@ -195,15 +212,18 @@ impl Task {
         self.send_from(|_| 1);
     }
 
-    pub(crate) fn credit(&self, link: usize, weight: usize, took: Option<f64>) {
+    pub(crate) fn credit(&self, link: usize, weight: usize, receipt: Receipt) {
         let mut outbox = self.outbox.borrow_mut();
-        let was_blocked = outbox.is_blocked();
-        outbox.unacknowledged[link] -= weight;
-
-        let window = outbox.windows[link];
-        let rate = took.map_or(f64::INFINITY, |took| weight as f64 / took.max(1e-6));
-        outbox.windows[link] =
-            ((rate * WINDOW_SECONDS) as usize).clamp(window / 4, 2 * window).clamp(SMALLEST_WINDOW, WINDOW);
+        let (was_blocked, window) = (outbox.is_blocked(), outbox.windows[link]);
+        match receipt {
+            Receipt::Parked => outbox.parked[link] += weight,
+            Receipt::Unparked => outbox.parked[link] -= weight,
+            Receipt::Taken(seconds) => {
+                let wanted = (weight as f64 / seconds.max(1e-6) * WINDOW_SECONDS) as usize;
+                outbox.windows[link] = wanted.clamp(window / 4, 4 * window).clamp(SMALLEST_WINDOW, WINDOW);
+            }
+        }
+        outbox.unacknowledged[link] -= if matches!(receipt, Receipt::Parked) { 0 } else { weight };
         if was_blocked {
             self.wake();
         }

@@ -18,7 +18,7 @@ impl Task {
             .enumerate()
             .filter(|(index, _)| !self.flows.borrow().contains_key(&(operator, *index as u32)));
         let awaited = others.map(|(_, input)| streams(input)).collect::<Vec<_>>().join(" and ");
-        let awaited = if awaited.is_empty() { "room in its output".into() } else { awaited };
+        let awaited = if awaited.is_empty() { "its time".into() } else { awaited };
         format!(
             "the {} `{}` holds tuples of {} and waits for {awaited}",
             node.kind,
@@ -51,6 +51,8 @@ impl Task {
             *since = f64::INFINITY;
             stalled.push(*port);
         }
+        // An operator with one input waits for its own pace, which is no stall.
+        stalled.retain(|(operator, _)| self.program().nodes[NodeId(*operator)].inputs.len() > 1);
         stalled.into_iter().map(|(operator, port)| self.describe_wait(operator, port)).collect()
     }
 

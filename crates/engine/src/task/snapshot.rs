@@ -72,6 +72,8 @@ impl Task {
         }
         let timers = self.timers.pending().map(|(id, at)| (&self.program().timers[id], at));
         part.timers = timers.map(|(timer, at)| (self.key(timer.operator, &timer.name), at)).collect();
+        let turns = self.turn_keys().zip(self.outbox.borrow_mut().turns().map(|turn| *turn as u32).collect::<Vec<_>>());
+        part.turns = turns.filter_map(|(key, turn)| Some((key?, turn))).collect();
         self.pass_barrier(Some(part));
         Ok(true)
     }
@@ -144,7 +146,21 @@ impl Task {
             let timer = &self.program().timers[*id];
             restored.timers.get(&self.key(timer.operator, &timer.name)).inspect(|at| self.timers.set(*id, **at));
         }
+        for ((key, turn), links) in self.turn_keys().zip(self.outbox.borrow_mut().turns()).zip(&self.layout().outlets) {
+            *turn = key.and_then(|key| restored.turns.get(&key)).map_or(0, |saved| *saved as usize % links.len());
+        }
         self.restore_circling(restored)
+    }
+
+    /// For each outlet that deals tuples to the channels of a parallel region, the name of its turn.
+    fn turn_keys(&self) -> impl Iterator<Item = Option<Key>> {
+        self.region().outlets.iter().map(|outlet| {
+            let target = &self.shared.job.plan.regions[outlet.region];
+            let inlet = &target.inlets[outlet.inlet];
+            let name = || format!("{} to {}.{}", outlet.stream.port, self.program().nodes[inlet.node].name, inlet.port);
+            (!target.parallels.is_empty() && inlet.signal == splume_ir::Signal::Tuple)
+                .then(|| self.key(outlet.stream.node, &name()))
+        })
     }
 
     /// Adds the entries of a saved table that are this instance's.

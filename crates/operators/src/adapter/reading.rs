@@ -168,7 +168,8 @@ impl Pacer {
         let now = clock::now();
         if let Some(taken) = self.given.take().map(|given| now - given) {
             let factor = (Pacer::FIRING / taken).min(4.0);
-            self.size = ((self.size as f64 * factor) as usize).clamp(Pacer::SIZES.0, Pacer::SIZES.1);
+            self.size =
+                ((self.size as f64 * factor) as usize).min(cx.host.appetite()).clamp(Pacer::SIZES.0, Pacer::SIZES.1);
         }
         Ok(match framer.next(self.size) {
             Event::Hungry => (Step::Hungry, 0.0),

@@ -136,10 +136,14 @@ impl Body<'_, '_> {
     }
 
     /// Refuses two mutable arguments where changing one could move the other.
-    pub(super) fn apart(&mut self, places: &[&Expr]) -> Checked<()> {
+    /// Two elements of one collection may turn out to be the same, and only a built-in function is written for that.
+    pub(super) fn apart(&mut self, places: &[&Expr], is_built_in: bool) -> Checked<()> {
         for (index, later) in places.iter().enumerate() {
             let clash = |earlier: &&Expr| match overlap(earlier, later) {
-                Some(steps) if steps.is_empty() => path(later).is_some_and(|(_, steps)| !steps.contains(&None)),
+                Some(steps) if steps.is_empty() => {
+                    let can_move = !is_built_in && later.ty.contains(&|part| part.is(Class::Collection));
+                    can_move || path(later).is_some_and(|(_, steps)| !steps.contains(&None))
+                }
                 other => other.is_some(),
             };
             if places[..index].iter().any(clash) {

@@ -82,7 +82,7 @@ impl Body<'_, '_> {
             arguments.map(|(it, mutable)| if mutable { uncovered(it, &mut tests) } else { it }).collect();
         let places: Vec<_> = arguments.iter().zip(mutable()).filter(|each| each.1).map(|each| each.0).collect();
         all(places.iter().map(|place| self.changes(place)))?;
-        self.apart(&places)?;
+        self.apart(&places, !signature.span.is_users())?;
         if !signature.span.is_users() {
             self.vet(&path.name, &arguments)?;
         }

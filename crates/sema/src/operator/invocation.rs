@@ -43,6 +43,7 @@ impl Checker<'_> {
         let outputs = names.zip(&site.outputs).map(|(name, port)| self.program.new_output(name, port.ty)).collect();
         let inputs = site.inputs.iter().map(|port| Input::new(port.ty)).collect();
         let mut node = Node::new(site.name.clone(), operator.name, written.operator.span, inputs, outputs);
+        node.passes_markers = operator.markers == super::Markers::Pass;
         site.directives.apply(&mut node, &site.inputs);
         let node = self.program.nodes.push(node);
         self.graph.feeds.push(site.inputs.iter().map(|port| port.slots.clone()).collect());
