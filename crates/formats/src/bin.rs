@@ -32,7 +32,7 @@ fn element_type(collection: Type) -> Type {
     element
 }
 
-pub(crate) fn write(value: Ref, out: &mut Vec<u8>) {
+pub fn write(value: Ref, out: &mut Vec<u8>) {
     let ty = value.ty();
     match *ty.kind() {
         Kind::Boolean | Kind::Int { .. } | Kind::Enum(_) => write_number(value.int() as u64, ty.size(), out),
@@ -81,6 +81,12 @@ enum Wrong {
 }
 
 struct Input<'a>(&'a [u8]);
+
+/// Reads one value into a place that holds the default, and says how many bytes it took.
+pub fn read(bytes: &[u8], place: Mut) -> Option<usize> {
+    let mut input = Input(bytes);
+    input.value(place).ok().map(|()| bytes.len() - input.0.len())
+}
 
 /// There is no telling where the next row starts after a bad one, so that takes the rest of the chunk with it.
 pub(crate) fn read_row(bytes: &[u8], start: usize, mut row: Mut) -> Result<usize, BadRow> {

@@ -4,7 +4,7 @@
 //! chunks of whole rows. [`read::row`] then reads a chunk's rows with no other knowledge, so any worker can do that.
 //! Generated code does it faster for the rows that [`regular`] finds. A [`Writer`] is the way back.
 
-mod bin;
+pub mod bin;
 mod compression;
 mod cut;
 mod encoding;

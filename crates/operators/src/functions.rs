@@ -1,10 +1,11 @@
 //! The built-in functions that share their encodings and formats with the adapters.
 
-use splume_formats::Encoding;
+use splume_formats::{Encoding, bin};
+use splume_value::functions::file;
 use splume_value::native::Library;
-use splume_value::{Fault, List, Str, natives};
+use splume_value::{Context, Fault, List, Mut, Ref, Str, natives};
 
-pub const LIBRARIES: &[&Library] = &[&ENCODINGS];
+pub const LIBRARIES: &[&Library] = &[&ENCODINGS, &BINARY_FILES];
 
 fn encoding(name: &Str) -> Result<Encoding, Fault> {
     Encoding::named(&name.to_text()).map_err(Fault::new)
@@ -53,6 +54,26 @@ const ENCODINGS: Library = Library {
         "void vetEncoding(rstring name)"
         fn vet(name: &Str) -> Result<(), Fault> {
             encoding(name).map(drop)
+        }
+    },
+};
+
+const BINARY_FILES: Library = Library {
+    namespace: "spl.file",
+    prelude: "",
+    natives: natives! {
+        /// Writes a value in the `bin` format.
+        "<any T> public stateful void fwriteBin(T value, uint64 file, mutable int32 error)"
+        fn write(_cx: &Context, value: Ref, number: u64, error: &mut i32) {
+            let mut bytes = Vec::new();
+            bin::write(value, &mut bytes);
+            file::write_bytes(number, error, &bytes);
+        }
+
+        /// Reads a value in the `bin` format into `value`.
+        "<any T> public stateful void freadBin(mutable T value, uint64 file, mutable int32 error)"
+        fn read(_cx: &Context, value: Mut, number: u64, error: &mut i32) {
+            file::read_with(number, error, value, bin::read);
         }
     },
 };

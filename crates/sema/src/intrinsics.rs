@@ -3,8 +3,9 @@
 use splume_syntax::{Diagnostic, ast};
 use splume_value::functions::REFUSED;
 
-/// It belongs to `spl.utility`. The signature is for people, since some take what is not a value.
 pub struct Intrinsic {
+    pub namespace: &'static str,
+    /// For people only, since some take what is not a value.
     pub signature: &'static str,
     pub doc: &'static str,
 }
@@ -16,7 +17,7 @@ impl Intrinsic {
 }
 
 const fn intrinsic(signature: &'static str, doc: &'static str) -> Intrinsic {
-    Intrinsic { signature, doc }
+    Intrinsic { namespace: "spl.utility", signature, doc }
 }
 
 pub const INTRINSICS: &[Intrinsic] = &[
@@ -62,11 +63,16 @@ pub const INTRINSICS: &[Intrinsic] = &[
     intrinsic("rstring getMainCompositeName()", "The name of the main composite."),
     intrinsic("rstring getApplicationName()", "The application's name, which is that of its main composite."),
     intrinsic("rstring getJobName()", "The job's name, which is that of its main composite."),
+    Intrinsic {
+        namespace: "spl.eventtime",
+        signature: "timestamp getEventTime(T tuple)",
+        doc: "The event time of a tuple, from the attribute that `@eventTime` names.",
+    },
 ];
 
 /// Whether a `use` may name this, although nothing defines it.
 pub(crate) fn is_known(namespace: &str, name: &str) -> bool {
-    (namespace == "spl.utility" && INTRINSICS.iter().any(|intrinsic| intrinsic.name() == name))
+    INTRINSICS.iter().any(|intrinsic| intrinsic.namespace == namespace && intrinsic.name() == name)
         || REFUSED.iter().any(|refused| refused.namespace == namespace && refused.names.contains(&name))
 }
 

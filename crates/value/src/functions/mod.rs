@@ -4,7 +4,7 @@ mod collection;
 mod complex;
 mod containers;
 mod decimal;
-mod file;
+pub mod file;
 mod language;
 mod math;
 mod refused;
@@ -15,7 +15,6 @@ mod time;
 mod utility;
 mod xml;
 
-pub use file::flush_files;
 pub use refused::{REFUSED, Refused};
 
 use crate::Fault;

@@ -1,9 +1,9 @@
 //! `spl.file`. As in C, a failure is a number, which each function leaves in its last argument.
 
-pub mod constants;
+pub(super) mod constants;
 mod open;
 
-pub use open::flush_files;
+pub use open::flush_all;
 
 use crate::native::Library;
 use crate::text::{self, Reader};
@@ -105,7 +105,21 @@ fn time_of(metadata: io::Result<Metadata>, what: &[u8]) -> io::Result<Timestamp>
     Ok(Timestamp { seconds, nanos: nanos as u32, machine: 0 })
 }
 
-pub const LIBRARY: Library = Library {
+/// The work of `freadBin`, for whoever knows the format. `read` says how many bytes a value took, if they hold one.
+pub fn read_with(file: u64, error: &mut i32, place: Mut, read: fn(&[u8], Mut) -> Option<usize>) {
+    using(file, error, |file| {
+        let outcome = read_value(file, place, |bytes, _, value| read(bytes, value));
+        // There is no telling where the next value starts after a bad one.
+        outcome.inspect_err(|_| _ = file.take_up_to(usize::MAX))
+    });
+}
+
+/// Writes to a file that a program has open.
+pub fn write_bytes(file: u64, error: &mut i32, bytes: &[u8]) {
+    using(file, error, |file| file.write(bytes));
+}
+
+pub(super) const LIBRARY: Library = Library {
     namespace: "spl.file",
     prelude: "",
     natives: natives! {
@@ -165,13 +179,13 @@ pub const LIBRARY: Library = Library {
         /// Writes a string as it is.
         "<string T> public stateful void fwriteString(T text, uint64 file, mutable int32 error)"
         fn write_string(_cx: &Context, text: &[u8], file: u64, error: &mut i32) {
-            using(file, error, |file| file.write(text));
+            write_bytes(file, error, text);
         }
 
         /// Writes the bytes of a blob.
         "public stateful void fwriteblob(blob bytes, uint64 file, mutable int32 error)"
         fn write_blob(_cx: &Context, bytes: &[u8], file: u64, error: &mut i32) {
-            using(file, error, |file| file.write(bytes));
+            write_bytes(file, error, bytes);
         }
 
         /// Writes `length` bytes of a list, from `offset` in it.
@@ -184,7 +198,7 @@ pub const LIBRARY: Library = Library {
         /// Writes a value as a literal.
         "<any T> public stateful void fwriteTxt(T value, uint64 file, mutable int32 error)"
         fn write_literal(_cx: &Context, value: Ref, file: u64, error: &mut i32) {
-            using(file, error, |file| file.write(&text::to_bytes(value)));
+            write_bytes(file, error, &text::to_bytes(value));
         }
 
         /// Reads a line, and returns it without its line feed.

@@ -69,7 +69,7 @@ pub fn close(number: u64) -> Result<()> {
 }
 
 /// Writes out the buffers of all the files that programs have open.
-pub fn flush_files() -> std::result::Result<(), Fault> {
+pub fn flush_all() -> std::result::Result<(), Fault> {
     let files: Vec<_> = lock(&FILES).values().cloned().collect();
     let flush = |file: &mut OpenFile| file.flush().map_err(|error| Fault::io("write to", file.path.display(), &error));
     files.iter().map(|file| flush(&mut lock(file))).collect::<Vec<_>>().into_iter().collect()

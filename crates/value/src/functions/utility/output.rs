@@ -40,7 +40,7 @@ pub const LIBRARY: Library = Library {
         /// Writes out what has been printed, and what waits in the buffers of open files.
         "public void flushStdio()"
         fn flush(cx: &Context) -> Result<(), Fault> {
-            console::flush(cx).and(crate::functions::flush_files())
+            console::flush(cx).and(crate::functions::file::flush_all())
         }
 
         /// Whether `appTrc` writes messages of this level.

@@ -34,6 +34,11 @@ fn cause(error: Error) -> String {
     cause
 }
 
+/// In `[\w-.]`, the `-` makes no range.
+fn is_beside_class(before: &str, after: &str) -> bool {
+    ["\\d", "\\D", "\\s", "\\S", "\\w", "\\W"].iter().any(|class| before.ends_with(class) || after.starts_with(class))
+}
+
 /// Rewrites the few things that `fancy_regex` reads otherwise.
 fn translate(source: &str, is_perl: bool, unicode: bool) -> String {
     let literal = |character: char| match character {
@@ -71,7 +76,7 @@ fn translate(source: &str, is_perl: bool, unicode: bool) -> String {
             // Perl has no sets within sets, and no operators on them.
             '[' if depth > 0 && is_perl && !rest.as_str().starts_with(':') => out += &literal('['),
             '&' | '~' if depth > 0 && is_perl => out += &literal(character),
-            '-' if depth > 0 && is_perl && out.ends_with('-') => out += &literal('-'),
+            '-' if depth > 0 && ((is_perl && out.ends_with('-')) || is_beside_class(&out, rest.as_str())) => out += &literal('-'),
             '[' => {
                 depth += 1;
                 out.push('[');
