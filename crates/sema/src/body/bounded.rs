@@ -16,6 +16,8 @@ const KEEP_THE_BOUND: &[&str] = &[
 
 /// The type of a built-in function's result, given the types that it is called with.
 pub(super) fn bounded_result(function: &str, result: Type, arguments: &[Type]) -> Type {
+    // What is inserted does not bound the list that it goes into.
+    let arguments = if function == "insert" { &arguments[..1] } else { arguments };
     let mut alike = arguments.iter().filter(|argument| argument.is(Class::String) == result.is(Class::String));
     match alike.find_map(|argument| argument.bound()) {
         Some(bound) if KEEP_THE_BOUND.contains(&function) => result.with_bound(Some(bound)),
