@@ -59,7 +59,8 @@ pub fn run(job: Arc<Job>, options: Options) -> Result<(), Diagnostic> {
     let shared = job.clone();
     let failure =
         launch::execute(layout.workers, peers, move |transport| worker::run(&shared, &layout, &options, transport));
-    let flushed = splume_value::functions::file::flush_all().map_err(|fault| Diagnostic::error(Span::NONE, fault.message));
+    let flushed =
+        splume_value::functions::file::flush_all().map_err(|fault| Diagnostic::error(Span::NONE, fault.message));
     failure.map_or(flushed, |failure| Err(job.describe(&failure)))
 }
 

@@ -30,7 +30,8 @@ fn samples(class: &str) -> Vec<Type> {
 
 /// Ways to settle a function's type variables, in which each takes each of its samples.
 fn settlements(declaration: &Declaration) -> Vec<HashMap<&str, Type>> {
-    let choices: Vec<_> = declaration.signature.generics.iter().map(|(class, name)| (&*name.text, samples(&class.text))).collect();
+    let choices: Vec<_> =
+        declaration.signature.generics.iter().map(|(class, name)| (&*name.text, samples(&class.text))).collect();
     let rounds = choices.iter().map(|(_, types)| types.len()).max().unwrap_or(1);
     (0..rounds).map(|round| choices.iter().map(|(name, types)| (*name, types[round % types.len()])).collect()).collect()
 }
@@ -44,14 +45,19 @@ fn every_function_of_ibms_is_defined_or_refused_by_name() {
     let operators = splume_operators::operators();
     let in_windows = operators.iter().flat_map(|operator| operator.output_functions);
     let in_windows = in_windows.filter_map(|(signature, _)| signature.split('(').next()?.rsplit(' ').next());
-    let known: Vec<_> = defined.chain(intrinsics).chain(refused).chain(in_windows.map(|name| format!("spl.eventtime::{name}"))).collect();
+    let known: Vec<_> = defined
+        .chain(intrinsics)
+        .chain(refused)
+        .chain(in_windows.map(|name| format!("spl.eventtime::{name}")))
+        .collect();
     let missing: Vec<_> = include_str!("names.txt").lines().filter(|name| !known.iter().any(|it| it == name)).collect();
     assert_eq!(missing, [""; 0]);
 }
 
 #[test]
 fn every_public_function_says_what_it_does() {
-    let silent: Vec<_> = declarations::public().into_iter().filter(|it| !it.doc.ends_with('.')).map(|it| it.text).collect();
+    let silent: Vec<_> =
+        declarations::public().into_iter().filter(|it| !it.doc.ends_with('.')).map(|it| it.text).collect();
     assert_eq!(silent, [""; 0]);
 }
 
@@ -61,9 +67,9 @@ fn resolve(written: &ast::TypeExpr, names: &HashMap<&str, Type>) -> Type {
     match &written.kind {
         TypeKind::Simple(word) => Type::named(word).unwrap(),
         TypeKind::Named(path, None) => *names.get(&*path.name).expect(&path.name),
-        TypeKind::Named(_, Some(member)) if member.text == "tm" => {
-            Type::tuple((0..11).map(|index| (format!("a{index}"), if index < 10 { Type::int32() } else { Type::rstring() })))
-        }
+        TypeKind::Named(_, Some(member)) if member.text == "tm" => Type::tuple(
+            (0..11).map(|index| (format!("a{index}"), if index < 10 { Type::int32() } else { Type::rstring() })),
+        ),
         TypeKind::Named(..) | TypeKind::Enum(_) => Type::enumeration(["one"]),
         TypeKind::Xml(_) => Type::new(Kind::Xml(None)),
         TypeKind::List(element) => Type::list(inner(element)),

@@ -43,7 +43,11 @@ pub fn all() -> Vec<Declaration> {
             if let ast::Item::Function(function) = item {
                 let (start, end) = (function.signature.span.start as usize, function.signature.span.end as usize);
                 let above = library.prelude[..start].lines().rev().map_while(|line| line.strip_prefix("///"));
-                declare(&library.prelude[start..end], above.fold(String::new(), |doc, line| line.to_owned() + &doc), None);
+                declare(
+                    &library.prelude[start..end],
+                    above.fold(String::new(), |doc, line| line.to_owned() + &doc),
+                    None,
+                );
             }
         }
         library.natives.iter().for_each(|native| declare(native.signature, native.doc.into(), Some(native)));

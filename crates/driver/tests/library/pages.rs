@@ -51,7 +51,11 @@ fn the_page_of_functions_is_fresh() {
     // Overloads that do the same share a row.
     let mut namespaces = BTreeMap::<_, BTreeMap<_, Vec<(&str, Vec<String>)>>>::new();
     for (namespace, name, signature, doc) in declared.chain(intrinsics) {
-        let rows = namespaces.entry((namespace.to_lowercase(), namespace)).or_default().entry(name.to_lowercase()).or_default();
+        let rows = namespaces
+            .entry((namespace.to_lowercase(), namespace))
+            .or_default()
+            .entry(name.to_lowercase())
+            .or_default();
         match rows.iter_mut().find(|row| row.0 == doc) {
             Some(row) => row.1.push(signature),
             None => rows.push((doc, vec![signature])),
@@ -89,7 +93,8 @@ fn takes(parameter: &Parameter) -> String {
         Mode::Word(words) => quoted(words, ", "),
         Mode::Tree => "as described".into(),
     };
-    [&*what, if parameter.several { "; one or more" } else { "" }, if parameter.required { "; required" } else { "" }].concat()
+    [&*what, if parameter.several { "; one or more" } else { "" }, if parameter.required { "; required" } else { "" }]
+        .concat()
 }
 
 fn section(operator: &Operator) -> String {

@@ -76,7 +76,9 @@ fn translate(source: &str, is_perl: bool, unicode: bool) -> String {
             // Perl has no sets within sets, and no operators on them.
             '[' if depth > 0 && is_perl && !rest.as_str().starts_with(':') => out += &literal('['),
             '&' | '~' if depth > 0 && is_perl => out += &literal(character),
-            '-' if depth > 0 && ((is_perl && out.ends_with('-')) || is_beside_class(&out, rest.as_str())) => out += &literal('-'),
+            '-' if depth > 0 && ((is_perl && out.ends_with('-')) || is_beside_class(&out, rest.as_str())) => {
+                out += &literal('-')
+            }
             '[' => {
                 depth += 1;
                 out.push('[');
