@@ -198,13 +198,13 @@ impl Side {
             contents.sliding.evict = unless_matched("old.matched", "old.row");
             return self.window.expand(&contents);
         };
-        let take_out = format!(
+        let take_out = String::from(
             "int64 found = core::find(index@, old.key);
             mutable int64 at = 0l;
             while (core::value(index@, found)[at].number != old.number) at++;
             Entry@ entry = core::value(index@, found)[at];
             if (core::value(index@, found).count == 1l) removeEntry(index@, found);
-            else removeAt(core::value(index@, found), at);"
+            else removeAt(core::value(index@, found), at);",
         );
         contents.insert =
             format!("with (bucket = index@[sought]) pushBack(bucket, {{ number = ++numbers@, {values} }});");

@@ -40,9 +40,11 @@ pub(crate) struct Annotation {
 #[derive(Default)]
 pub(crate) struct Clocks {
     streams: BTreeMap<Stream, Clock>,
-    /// Each function that reads a tuple's time, the input that the tuple is from if that is known, and who asked.
-    readers: Vec<(FunctionId, Option<(NodeId, usize)>, Span)>,
+    readers: Vec<Reader>,
 }
+
+/// A function that reads a tuple's time, the input that the tuple is from if that is known, and who asked.
+type Reader = (FunctionId, Option<(NodeId, usize)>, Span);
 
 fn select(tuple: Expr, path: &[String]) -> Option<Expr> {
     path.iter().try_fold(tuple, |whole, name| whole.ty.attribute(name).map(|(index, _)| whole.field(index)))
