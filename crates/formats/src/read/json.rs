@@ -241,7 +241,10 @@ impl<'a> Json<'a> {
 /// A value that JSON holds as a string, or any map's key.
 fn from_string(string: &[u8], place: Mut) -> Result<(), String> {
     match place.ty().kind() {
-        Kind::RString(_) | Kind::UString => Ok(set_string(place, string)),
+        Kind::RString(_) | Kind::UString => {
+            set_string(place, string);
+            Ok(())
+        }
         Kind::Timestamp => time::read(string, place),
         _ => text::from_bytes(string, place).map_err(|misread| misread.cause),
     }

@@ -88,7 +88,10 @@ impl FileWriter {
 
     /// Hands the rows to the system. With `unwritten`, it waits until a pipe's reader has all but so many bytes.
     fn pass(&mut self, cx: &Context, finish: bool, unwritten: Option<usize>) -> Result<(), Fault> {
-        let Some(open) = &mut self.open else { return Ok(self.rows.clear()) };
+        let Some(open) = &mut self.open else {
+            self.rows.clear();
+            return Ok(());
+        };
         let mut written = open.packer.pack(&mut self.rows, finish);
         let mut printed = Ok(());
         match &mut open.target {
@@ -107,7 +110,10 @@ impl FileWriter {
             open.length = file.metadata().map_or(open.length, |metadata| metadata.len());
         }
         match (console::outcome(cx, &open.path.to_string_lossy(), Err(error)), self.on_failure.as_deref()) {
-            (Err(fault), Some("log")) => Ok(cx.warn(&fault.message)),
+            (Err(fault), Some("log")) => {
+                cx.warn(&fault.message);
+                Ok(())
+            }
             (_, Some(_)) => Ok(()),
             // Many rows are lost, and not the one tuple that `@catch` would abandon.
             (Err(fault), None) if fault.kind == FaultKind::Error => Err(Fault::fatal(fault.message)),

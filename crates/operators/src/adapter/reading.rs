@@ -261,7 +261,7 @@ pub(crate) fn expand_parser(this: &mut Invocation, prologue: &str, call: impl Fn
                 mutable Row row = core::default();
                 {attempt} {{
                     {rarely}
-                    int64 end = readRow(text, at, c.layout, c.name, c.line, {permissive}, defaults, row);
+                    int64 end = readRow(c, at, {permissive}, defaults, row);
                     if (end == 0l) break;
                     at = end < 0l ? -end : end;
                     {catch_up}
@@ -281,13 +281,12 @@ pub(super) const LIBRARY: Library = Library {
     prelude: "",
     natives: natives! {
         /// Reads the next row of a chunk, and says where it ends: negated if it was bad, and 0 if there is none.
-        "<tuple T> int64 readRow(rstring text, int64 at, rstring layout, rstring name, int64 line, boolean permissive, T defaults, mutable T row)"
-        fn read_row(
-            aside: Aside, text: &[u8], at: i64, layout: &[u8], name: &[u8], line: i64, permissive: bool, defaults: Ref, row: Mut,
-        ) -> Result<i64, Fault> {
-            let layout = Layout::from_bytes(layout).ok_or_else(|| Fault::fatal("internal error: a chunk has no layout"))?;
+        "<tuple C, tuple T> int64 readRow(C chunk, int64 at, boolean permissive, T defaults, mutable T row)"
+        fn read_row(aside: Aside, chunk: Ref, at: i64, permissive: bool, defaults: Ref, row: Mut) -> Result<i64, Fault> {
+            let (text, layout) = (chunk.field(BYTES).str(), Layout::from_bytes(chunk.field(LAYOUT).str()));
+            let layout = layout.ok_or_else(|| Fault::fatal("internal error: a chunk has no layout"))?;
             read::row(&layout, text, at as usize, defaults, row).map(|end| end.unwrap_or(0) as i64).or_else(|bad| {
-                let message = bad.describe(&String::from_utf8_lossy(name), line as u64, text);
+                let message = bad.describe(&chunk.field(NAME).str().to_text(), chunk.field(LINE).int() as u64, text);
                 if !permissive {
                     return Err(Fault::new(message));
                 }
