@@ -16,7 +16,7 @@ use std::rc::Rc;
 pub(crate) enum Overload {
     Written(Rc<ast::Function>),
     /// The signature is parsed when the name is first used.
-    Native(&'static Native, OnceCell<ast::Signature>),
+    Native(&'static Native, OnceCell<Box<ast::Signature>>),
 }
 
 impl Overload {
@@ -75,7 +75,7 @@ impl Checker<'_> {
             Overload::Written(function) => Ok(&function.signature),
             Overload::Native(native, parsed) => match parsed.get() {
                 Some(signature) => Ok(signature),
-                None => self.parse_signature(native.signature).map(|signature| parsed.get_or_init(|| signature)),
+                None => self.parse_signature(native.signature).map(|it| &**parsed.get_or_init(|| Box::new(it))),
             },
         }
     }

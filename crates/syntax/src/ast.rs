@@ -35,7 +35,7 @@ pub enum Item {
     /// Core code only: `state T x = e;`.
     State(Declaration),
     /// Core code only: `on tuple 0 (t) { }`, `on timer tick { }`, `on start { }`.
-    Handler(CoreHandler),
+    Handler(Box<CoreHandler>),
 }
 
 #[derive(Clone, Debug)]

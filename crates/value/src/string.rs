@@ -95,7 +95,8 @@ impl Str {
     /// The bytes, made this string's own.
     pub fn as_mut_slice(&mut self) -> &mut [u8] {
         // SAFETY: a counted string points to a live buffer.
-        if !self.is_inline() && !(self.is_counted() && unsafe { buffer::header(self.first).count } == 1) {
+        let is_own = self.is_inline() || (self.is_counted() && unsafe { buffer::header(self.first).count } == 1);
+        if !is_own {
             *self = Str::new(self);
         }
         let length = self.len();

@@ -15,8 +15,11 @@ pub(super) fn inserting(mut place: Expr) -> Expr {
     place
 }
 
-/// A variable, and the way into it: a field's position, or `None` for a subscript.
-fn path(place: &Expr) -> Option<((bool, u32), Vec<Option<usize>>)> {
+/// The way into a variable: each step is a field's position, or `None` for a subscript.
+type Steps = Vec<Option<usize>>;
+
+/// A place's variable, as whether it is a local and its number, and the way into it.
+fn path(place: &Expr) -> Option<((bool, u32), Steps)> {
     let (whole, step) = match &place.kind {
         ExprKind::Local(local) => return Some(((true, local.0), Vec::new())),
         ExprKind::State(state) => return Some(((false, state.0), Vec::new())),
@@ -31,7 +34,7 @@ fn path(place: &Expr) -> Option<((bool, u32), Vec<Option<usize>>)> {
 }
 
 /// The steps that lead on from the shallower of two places to the deeper, if one may hold the other.
-fn overlap(a: &Expr, b: &Expr) -> Option<Vec<Option<usize>>> {
+fn overlap(a: &Expr, b: &Expr) -> Option<Steps> {
     let ((root_a, a), (root_b, b)) = (path(a)?, path(b)?);
     let (short, long) = if a.len() < b.len() { (a, b) } else { (b, a) };
     long.strip_prefix(&short[..]).filter(|_| root_a == root_b).map(<[_]>::to_vec)

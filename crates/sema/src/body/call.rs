@@ -126,10 +126,11 @@ impl Body<'_, '_> {
         let arguments = arguments.into_iter().zip(parameters).map(convert).collect();
         let mut call = self.checker.call(&overload, matched, arguments, span)?;
         if !overfull.is_empty() {
-            call = match result == Type::void() {
-                true => (out.push(Stmt::Expr(call)), Expr::void()).1,
-                false => self.once("result", call, &mut out),
-            };
+            if result == Type::void() {
+                out.push(Stmt::Expr(std::mem::replace(&mut call, Expr::void())));
+            } else {
+                call = self.once("result", call, &mut out);
+            }
             out.extend(all(overfull.into_iter().map(|place| self.keep_bound(place, span)))?);
         }
         self.cut(call.after(out).at(span), result, span)

@@ -5,7 +5,7 @@ use super::optional::present;
 use crate::{Checked, Reported};
 use splume_ir::{Evaluator, Expr, ExprKind};
 use splume_syntax::{Diagnostic, Span, ast};
-use splume_types::{Class, Kind, Type};
+use splume_types::{Attribute, Class, Kind, Type};
 
 fn is_machine_number(ty: Type) -> bool {
     ty.is(Class::Integral) || ty.is(Class::Float)
@@ -72,7 +72,7 @@ fn casts(from: Type, to: Type) -> bool {
 }
 
 /// An attribute of the tuple type `to` that `from` cannot supply.
-fn lacking(from: Type, to: Type) -> Option<&'static splume_types::Attribute> {
+fn lacking(from: Type, to: Type) -> Option<&'static Attribute> {
     let fits = |given: Type, wanted: Type| {
         [wanted, wanted.required()].contains(&given) || (given == Type::null() && wanted.is(Class::Optional))
     };
@@ -137,18 +137,6 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn written_cast(&mut self, ty: &ast::TypeExpr, operand: &ast::Expr, span: Span) -> Checked<Expr> {
-        // `(xs)[0]`, which the parser could not tell from a cast.
-        if let ast::TypeKind::Named(path, member) = &ty.kind
-            && self.is_value(path)
-        {
-            let name = ast::Expr { kind: ast::ExprKind::Name(path.clone()), span: path.span };
-            let member = member
-                .clone()
-                .map(|member| ast::Expr { kind: ast::ExprKind::Member(Box::new(name.clone()), member), span: ty.span });
-            if let Some(subscript) = subscripted(member.unwrap_or(name), operand) {
-                return self.expr(&subscript, None);
-            }
-        }
         let ty = self.resolve_type(ty)?;
         let value = self.expr(operand, Some(ty))?;
         self.cast(value, ty, span)
@@ -208,26 +196,10 @@ impl Body<'_, '_> {
     /// A tuple of those attributes of another that have the same names.
     fn project(&mut self, value: Expr, to: Type) -> Checked<Expr> {
         let mut out = Vec::new();
-        let local = self.hidden("whole", value.ty, false);
-        out.push(splume_ir::Stmt::Let(local, value));
-        let whole = self.local(local);
-        let pick = |wanted: &splume_types::Attribute| {
-            Some(promote(whole.clone().field(whole.ty.attribute(&wanted.name)?.0), wanted.ty))
-        };
+        let whole = self.once("whole", value, &mut out);
+        let pick =
+            |wanted: &Attribute| Some(promote(whole.clone().field(whole.ty.attribute(&wanted.name)?.0), wanted.ty));
         let fields = to.attributes().iter().map(pick).collect::<Option<_>>().ok_or(Reported)?;
         Ok(Expr::new(ExprKind::Struct(fields), to).after(out))
     }
-}
-
-/// `whole[i].a`, from an operand `[i].a` that was read as starting with a list.
-fn subscripted(whole: ast::Expr, operand: &ast::Expr) -> Option<ast::Expr> {
-    use ast::ExprKind::*;
-    let span = whole.span.to(operand.span);
-    let kind = match &operand.kind {
-        List(elements) if elements.len() == 1 => Index(Box::new(whole), Box::new(elements[0].clone())),
-        Member(inner, name) => Member(Box::new(subscripted(whole, inner)?), name.clone()),
-        Index(inner, selector) => Index(Box::new(subscripted(whole, inner)?), selector.clone()),
-        _ => return None,
-    };
-    Some(ast::Expr { kind, span })
 }

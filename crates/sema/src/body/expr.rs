@@ -48,6 +48,9 @@ impl Body<'_, '_> {
     }
 
     fn dispatch(&mut self, written: &ast::Expr, expected: Option<Type>) -> Checked<Expr> {
+        if let Some(meant) = self.reread(written)? {
+            return self.dispatch(&meant, expected);
+        }
         let (span, literal) = (written.span, expected.map(Type::required));
         let expr = match &written.kind {
             ExprKind::Error => Err(Reported),

@@ -14,6 +14,7 @@ mod mapped;
 mod names;
 mod operators;
 mod optional;
+mod reread;
 mod stmt;
 
 use crate::graph::SlotId;

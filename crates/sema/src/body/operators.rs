@@ -59,15 +59,6 @@ impl Body<'_, '_> {
         right: &ast::Expr,
         span: Span,
     ) -> Checked<Expr> {
-        // `(T)-x`, which the parser could not tell from a subtraction.
-        if let (BinaryOp::Subtract, ast::ExprKind::Parenthesised(inner)) = (op, &left.kind)
-            && let ast::ExprKind::Name(path) = &inner.kind
-            && !self.is_value(path)
-            && let Some(ty) = self.checker.find_type(path, &self.scope)?
-        {
-            let negated = self.unary(ast::UnaryOp::Negate, right, span)?;
-            return self.cast(negated, ty, span);
-        }
         // A bare enumeration value takes its type from the other side.
         let is_bare =
             |this: &Self, side: &ast::Expr| matches!(&side.kind, ast::ExprKind::Name(path) if !this.is_value(path));

@@ -64,7 +64,7 @@ impl Parser<'_> {
                 self.bump();
                 Item::State(self.declaration())
             }
-            ("on", _) if core => Item::Handler(self.core_handler()),
+            ("on", _) if core => Item::Handler(Box::new(self.core_handler())),
             (word, _) if matches!(word, "public" | "stateful" | "void") || self.at_type() || (core && word == "<") => {
                 let function = |parser: &mut Self| Function { signature: parser.signature(), body: parser.block() };
                 Item::Function(Rc::new(self.node(NodeKind::Function, function)))
