@@ -325,7 +325,8 @@ impl<'a> Invocation<'_, 'a> {
             let sees = match parameter.mode {
                 Mode::Tree => continue,
                 Mode::Word(words) => {
-                    let Some(word) = words.iter().find(|word| value.word() == Some(word)) else {
+                    let written = bare_word(&value, &scope);
+                    let Some(word) = words.iter().find(|word| written.as_deref() == Some(word)) else {
                         let help = format!("write {}, with no quotes", listed(words, "or"));
                         return self.refuse(value.span, format!("this is not a value of `{name}`"), help);
                     };
@@ -420,6 +421,20 @@ impl<'a> Invocation<'_, 'a> {
 pub(super) fn port_named(ports: &[Terminal], name: &ast::Name) -> Option<usize> {
     let by_alias = ports.iter().position(|port| port.names[0] == name.text);
     by_alias.or_else(|| ports.iter().position(|port| port.names.contains(&name.text)))
+}
+
+/// The word that a value is. It may come through a composite's parameter that has an enumeration as its type.
+fn bare_word(value: &ast::Expr, scope: &Rc<Scope>) -> Option<String> {
+    let word = value.word()?;
+    let Some((Binding::Formal(formal), home)) = scope.find(word) else { return Some(word.into()) };
+    match &*formal.actual {
+        ast::Actual::Expressions(given) if given.len() == 1 && formal.caller.is_some() => {
+            bare_word(&given[0], &formal.scope(&home))
+        }
+        // A default is taken as it stands, since it may name the parameter itself.
+        ast::Actual::Expressions(given) if given.len() == 1 => given[0].word().map(String::from),
+        _ => None,
+    }
 }
 
 impl Checker<'_> {
