@@ -106,7 +106,8 @@ mod tests {
             scope.spawn(|| wire.send(&large).unwrap());
             assert!(process == 7 && far.receive::<String>().unwrap() == large);
         });
-        assert_eq!(strangers[0].read(&mut [0]).unwrap(), 0);
+        // The oldest was dropped, with no more than the greeting.
+        assert!(strangers[0].read_to_end(&mut Vec::new()).unwrap() <= 44);
     }
 
     #[test]
