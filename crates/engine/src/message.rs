@@ -20,6 +20,8 @@ pub(crate) enum Message {
     Begin(u64),
     /// To worker 0: what a task saved for the open checkpoint.
     Part(Part),
+    /// To worker 0, before a part: the task has something to do once the checkpoint is durable.
+    AwaitsCommit,
     Committed(u64),
 }
 

@@ -31,6 +31,10 @@ pub(crate) struct Shared {
     pub closing: Cell<bool>,
     /// The last checkpoint to have begun.
     pub checkpoint: Cell<u64>,
+    /// The last one to have become durable in this run.
+    pub committed: Cell<u64>,
+    /// Whether the job is stopping for a failure.
+    pub failing: Cell<bool>,
     /// Whether sources may run.
     pub may_start: Cell<bool>,
     pub out_of_memory: Cell<bool>,
@@ -81,6 +85,8 @@ pub(crate) fn run(job: &Arc<Job>, layout: &Arc<Layout>, options: &Options, trans
         stopping,
         closing,
         checkpoint,
+        committed: Cell::new(0),
+        failing: Cell::new(false),
         may_start,
         out_of_memory,
         finishing,
@@ -100,6 +106,10 @@ pub(crate) fn run(job: &Arc<Job>, layout: &Arc<Layout>, options: &Options, trans
     if let Some(coordinator) = &mut worker.coordinator {
         if worker.transport.index() == 0 && worker.failure.is_none() {
             coordinator.begin_last(&worker.shared);
+        }
+        worker.run_phase();
+        if let Some(coordinator) = worker.coordinator.as_mut().filter(|_| worker.failure.is_none()) {
+            coordinator.confirm_last(&worker.shared);
         }
         worker.run_phase();
         worker.warn_if_unsaved();
@@ -227,6 +237,7 @@ impl Worker<'_> {
                 {
                     self.failure = failure;
                 }
+                self.shared.failing.set(self.shared.failing.get() || self.failure.is_some());
                 self.wake_all();
             }
             Message::Released(operator) => {
@@ -240,11 +251,12 @@ impl Worker<'_> {
             Message::Part(part) => {
                 self.coordinator.iter_mut().zip([part]).for_each(|(it, part)| it.gather(part, &self.shared))
             }
+            Message::AwaitsCommit => self.coordinator.iter_mut().for_each(|it| it.awaits_commit = true),
             Message::Committed(checkpoint) => {
+                self.shared.committed.set(checkpoint);
                 self.coordinator.iter_mut().for_each(|coordinator| coordinator.committed(checkpoint, &self.shared));
-                if !self.shared.may_start.replace(true) {
-                    self.wake_all();
-                } else {
+                self.wake_all();
+                if self.shared.may_start.replace(true) {
                     self.shared.options.control.note_saved();
                 }
             }

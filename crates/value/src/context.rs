@@ -103,6 +103,24 @@ pub trait Host {
         false
     }
 
+    /// Whether this run saves its state, and so may be resumed.
+    fn takes_checkpoints(&self) -> bool {
+        false
+    }
+
+    /// Where the checkpoints are, if they are in a folder.
+    fn state_folder(&self) -> Option<std::path::PathBuf> {
+        None
+    }
+
+    /// Whether the job is stopping because something failed.
+    fn is_failing(&self) -> bool {
+        false
+    }
+
+    /// Has a timer fire at once if it is set when the job fails. No other timer fires from then on.
+    fn release_on_failure(&self, _timer: u32) {}
+
     /// Tells the user, unless this operator has been saying too much.
     fn warn(&self, _operator: u32, _message: &str) {}
 

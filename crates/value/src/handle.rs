@@ -29,6 +29,17 @@ pub trait Resource: Any {
     fn restore(&mut self, _saved: &[u8]) -> Result<(), Fault> {
         Ok(())
     }
+
+    /// Whether the last `save` covered anything for [`Resource::commit`] to do.
+    fn awaits_commit(&self) -> bool {
+        false
+    }
+
+    /// The checkpoint of the last `save` is durable: do what cannot be undone, for what was there at that `save`.
+    /// A crash may come first or halfway, so a restored resource does it again, and that must be harmless.
+    fn commit(&mut self, _cx: &Context) -> Result<(), Fault> {
+        Ok(())
+    }
 }
 
 #[repr(C)]

@@ -19,6 +19,8 @@ pub(crate) struct Coordinator {
     parts: Vec<Part>,
     /// Set for the checkpoint at the end of a run: whether the job has finished.
     last: Option<bool>,
+    /// Whether a task has something to commit after the latest checkpoint. The job has not finished until that is done.
+    pub awaits_commit: bool,
 }
 
 impl Coordinator {
@@ -32,6 +34,7 @@ impl Coordinator {
             moment: 0.0,
             parts: Vec::new(),
             last: None,
+            awaits_commit: false,
         }
     }
 
@@ -82,11 +85,19 @@ impl Coordinator {
         }
     }
 
+    /// Follows a last checkpoint that left something to commit with one that says that the job has finished.
+    pub(crate) fn confirm_last(&mut self, shared: &Shared) {
+        if self.last == Some(true) && self.awaits_commit {
+            self.begin_last(shared);
+        }
+    }
+
     /// Says whether this is news.
     pub(crate) fn began(&mut self, id: u64, shared: &Shared) -> bool {
         let is_new = id > shared.checkpoint.get();
         if is_new {
             shared.checkpoint.set(id);
+            self.awaits_commit = false;
             self.moment = clock::now();
         }
         is_new
@@ -104,8 +115,11 @@ impl Coordinator {
     pub(crate) fn gather(&mut self, part: Part, shared: &Shared) {
         self.parts.push(part);
         let Some(mut history) = self.history.take_if(|_| self.parts.len() == shared.layout.tasks.len()) else { return };
-        let (id, program, finished) =
-            (shared.checkpoint.get(), shared.job.plan.program.name.clone(), self.last == Some(true));
+        let (id, program, finished) = (
+            shared.checkpoint.get(),
+            shared.job.plan.program.name.clone(),
+            self.last == Some(true) && !self.awaits_commit,
+        );
         let checkpoint =
             Checkpoint { id, time: clock::now(), program, finished, parts: std::mem::take(&mut self.parts) };
         let ((done, writing), worker) = (channel(), std::thread::current());

@@ -26,6 +26,10 @@ fn name(id: u64) -> String {
 }
 
 impl History {
+    pub(crate) fn folder(&self) -> Option<std::path::PathBuf> {
+        self.store.folder()
+    }
+
     /// Looks at a store, and gives its newest sound checkpoint. `warn` hears of each newer one that is passed over.
     pub fn open(store: Arc<dyn Store>, mut warn: impl FnMut(String)) -> Result<(History, Option<Checkpoint>), String> {
         let mut history = History { store, last: 0, sound: None };

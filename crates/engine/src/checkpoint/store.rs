@@ -36,6 +36,11 @@ pub trait Store: Send + Sync {
     /// Gives up ownership, where the end of the process would not do so at once.
     fn release(&self) {}
 
+    /// The store's place in the file system, if it has one.
+    fn folder(&self) -> Option<PathBuf> {
+        None
+    }
+
     fn list(&self) -> io::Result<Vec<String>>;
 
     /// Fails with [`ErrorKind::NotFound`] if there is no such object.
@@ -77,6 +82,10 @@ fn lock_soon(file: &File) -> io::Result<bool> {
 }
 
 impl Store for Folder {
+    fn folder(&self) -> Option<PathBuf> {
+        Some(self.path.clone())
+    }
+
     fn describe(&self, name: &str) -> String {
         if name.is_empty() { self.path.clone() } else { self.path.join(name) }.display().to_string()
     }

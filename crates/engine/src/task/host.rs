@@ -199,6 +199,22 @@ impl Host for Task {
         self.shared.job.plan.program.checkpoints.is_some()
     }
 
+    fn takes_checkpoints(&self) -> bool {
+        self.shared.options.recovery.is_some()
+    }
+
+    fn state_folder(&self) -> Option<std::path::PathBuf> {
+        self.shared.options.recovery.as_ref()?.history.folder()
+    }
+
+    fn is_failing(&self) -> bool {
+        self.shared.failing.get()
+    }
+
+    fn release_on_failure(&self, timer: u32) {
+        self.timers.mark_releasing(TimerId(timer));
+    }
+
     fn warn(&self, operator: u32, message: &str) {
         self.tell(operator, || {
             Diagnostic::warning(Span::NONE, format!("{message} (in `{}`)", self.operator_name(operator)))

@@ -3,7 +3,7 @@
 use super::merge::Cursor;
 use super::outbox::WINDOW;
 use super::shedding::{PATIENCE, sheds};
-use super::{Halt, Step, Task};
+use super::{Step, Task};
 use crate::batch::{Batch, End};
 use crate::layout::{Link, TaskLayout};
 use crate::message::{Message, Receipt};
@@ -239,7 +239,7 @@ impl Task {
             End::Failure(_, failure) => {
                 // It comes after every row of the part.
                 self.outbox.borrow_mut().follow(batch.parcel, u32::MAX);
-                return Err(Halt::Failed(failure));
+                return Err(self.inherit(failure));
             }
             end if self.region().is_on_every_worker() => self.send_all(end),
             _ => {}

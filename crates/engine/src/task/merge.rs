@@ -1,6 +1,6 @@
 //! Puts the rows of a keyed stage's instances back in the order of the input.
 
-use super::{Halt, Step, Task};
+use super::{Step, Task};
 use crate::batch::{Batch, End};
 use splume_jit::Instance;
 
@@ -51,7 +51,7 @@ impl Task {
                 return Ok(true);
             };
             match (batch.row(cursor.at, inlets), &batch.end) {
-                (None, End::Failure(_, failure)) => return Err(Halt::Failed(failure.clone())),
+                (None, End::Failure(_, failure)) => return Err(self.inherit(failure.clone())),
                 (None, _) => {}
                 (Some(row), _) => {
                     cursor.at = row.next;

@@ -1,9 +1,11 @@
 //! One instance of a region, and the loop that its fiber runs.
 
+mod commit;
 mod host;
 mod inbox;
 mod merge;
 mod outbox;
+mod release;
 mod report;
 mod shedding;
 mod snapshot;
@@ -44,6 +46,8 @@ pub(crate) struct Task {
     /// The last checkpoint that this task has saved for, and its part while a loop is still being recorded.
     saved: Cell<u64>,
     open_part: RefCell<Option<Part>>,
+    /// The checkpoint that a resource here waits for, to commit.
+    uncommitted: Cell<Option<u64>>,
     /// Whether the fiber is suspended inside generated code.
     in_firing: Cell<bool>,
     /// The operators here that nothing needs any more.
@@ -82,6 +86,7 @@ impl Task {
             flows: RefCell::default(),
             saved: Cell::new(shared.checkpoint.get()),
             open_part: RefCell::default(),
+            uncommitted: Cell::new(None),
             in_firing: Cell::new(true),
             unwanted: RefCell::default(),
             turn: Cell::new(Some(0.0)),
@@ -173,8 +178,11 @@ impl Task {
                 self.wait(None);
             }
         }
-        if let Err(Halt::Failed(failure)) =
-            self.each_resource(&instance, |resource, cx| resource.close(cx)).and(self.flush_console(&instance))
+        let committed = self.commit_if_durable(&instance);
+        if let Err(Halt::Failed(failure)) = self
+            .each_resource(&instance, |resource, cx| resource.close(cx))
+            .and(self.flush_console(&instance))
+            .and(committed)
         {
             self.shared.stop(Some(failure));
         }
@@ -241,7 +249,8 @@ impl Task {
 
     /// Does one timer and one batch, if any is ready and the consumers have room. Says whether it did anything.
     fn serve(&self, instance: &Instance) -> Step<bool> {
-        let mut worked = self.save_if_aligned(instance)?;
+        self.commit_if_durable(instance)?;
+        let mut worked = self.save_if_aligned(instance)? | self.release_held(instance)?;
         if let Some(entry) = self.timers.take_due(|| !self.is_stopping() && !self.is_held_back()) {
             self.fire(instance.call(entry))?;
             worked = true;

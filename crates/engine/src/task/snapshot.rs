@@ -74,6 +74,7 @@ impl Task {
         part.timers = timers.map(|(timer, at)| (self.key(timer.operator, &timer.name), at)).collect();
         let turns = self.turn_keys().zip(self.outbox.borrow_mut().turns().map(|turn| *turn as u32).collect::<Vec<_>>());
         part.turns = turns.filter_map(|(key, turn)| Some((key?, turn))).collect();
+        self.await_commit(instance)?;
         self.pass_barrier(Some(part));
         Ok(true)
     }

@@ -23,6 +23,8 @@ struct Slot {
     at: Cell<f64>,
     alarm: RefCell<Option<Arc<Alarm>>>,
     awaited: Cell<bool>,
+    /// Whether it releases tuples, and so fires early when the job fails.
+    releasing: Cell<bool>,
 }
 
 struct Alarm {
@@ -47,6 +49,7 @@ impl Timers {
             at: Cell::new(f64::INFINITY),
             alarm: RefCell::default(),
             awaited: Cell::new(false),
+            releasing: Cell::new(false),
         };
         Timers {
             slots: region.timers.iter().map(slot).collect(),
@@ -64,6 +67,17 @@ impl Timers {
             slot.at.set(at.max(0.0));
             self.earliest.set(self.earliest.get().min(slot.at.get()));
         }
+    }
+
+    pub(super) fn mark_releasing(&self, id: TimerId) {
+        self.slot(id).inspect(|slot| slot.releasing.set(true));
+    }
+
+    /// The entry of a releasing timer that is set, whether it is due or not.
+    pub(super) fn take_releasing(&self) -> Option<usize> {
+        let slot = self.slots.iter().find(|slot| slot.releasing.get() && slot.at.get().is_finite())?;
+        slot.at.set(f64::INFINITY);
+        Some(slot.entry)
     }
 
     pub(super) fn cancel(&self, unwanted: impl Fn(TimerId) -> bool) {

@@ -1,13 +1,13 @@
 //! `DirectoryScan`.
 
-use super::file_reader::move_into;
+use super::journal::Journal;
 use super::options::{self, Options, path};
 use crate::each;
 use splume_ir::Ending;
 use splume_sema::{Checked, Invocation, Operator, OutputRules, Parameter, Sees};
 use splume_types::Type;
 use splume_value::native::Library;
-use splume_value::{Context, Fault, Ref, Value, metrics, natives};
+use splume_value::{Context, Fault, Handle, Ref, Value, metrics, natives};
 use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
@@ -90,6 +90,7 @@ fn expand(this: &mut Invocation) -> Checked<()> {
         state rstring source = directoryOption({options}, \"directory\");
         state rstring target = directoryOption({options}, \"{target}\");
         state rstring sourceGiven = {source_given}, targetGiven = {target_given};
+        state handle<Journal> journal = newMoveJournal({options});
         state mutable map<rstring, int64> seen;
         state mutable ring<File> found;
         state mutable boolean begun = false;
@@ -107,6 +108,7 @@ fn expand(this: &mut Invocation) -> Checked<()> {
         }}
 
         on start {{
+            undoMoves(journal);
             if (!begun && {skips}) scan();
             setTimer(tick, begun ? 0.0 : now() + {delay});
             begun = true;
@@ -122,7 +124,7 @@ fn expand(this: &mut Invocation) -> Checked<()> {
             File file = found[0l];
             popFront(found);
             setTimer(tick, found.count > 0l ? 0.0 : nextScan);
-            if ({moves} && !claimFile(source + \"/\" + file.FileName, target)) return;
+            if ({moves} && !claimFile(journal, source + \"/\" + file.FileName, target)) return;
             mutable {unassigned} paths = core::default();
             {paths}
             countRows(1ul);
@@ -186,10 +188,21 @@ pub(super) const LIBRARY: Library = Library {
             list_files(Options(options))
         }
 
+        "<tuple T> stateful handle<Journal> newMoveJournal(T options)"
+        fn new_journal(cx: &Context, options: Ref) -> Handle<Journal> {
+            Handle::new(Journal::new(cx, Options(options).path("moveToDirectory").unwrap_or_default()))
+        }
+
+        /// Brings back the files that were moved after the checkpoint, so that they are found again.
+        "stateful void undoMoves(handle<Journal> journal)"
+        fn undo_moves(_cx: &Context, journal: &Handle<Journal>) -> Result<(), Fault> {
+            journal.get()?.resume()
+        }
+
         /// Moves a file, unless another scanner of the same directory has taken it first.
-        "stateful boolean claimFile(rstring file, rstring directory)"
-        fn claim(_cx: &Context, file: &[u8], directory: &[u8]) -> Result<bool, Fault> {
-            match move_into(path(file), path(directory)) {
+        "stateful boolean claimFile(handle<Journal> journal, rstring file, rstring directory)"
+        fn claim(_cx: &Context, journal: &Handle<Journal>, file: &[u8], directory: &[u8]) -> Result<bool, Fault> {
+            match journal.get()?.move_into(path(file), path(directory)) {
                 Err(_) if !path(file).exists() => Ok(false),
                 moved => moved.map(|_| true),
             }

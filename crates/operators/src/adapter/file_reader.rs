@@ -1,5 +1,6 @@
 //! The serial half of `FileSource`: opens files, follows them, and remembers how far it has read.
 
+use super::disposal::Disposal;
 use super::feed::Feed;
 use super::options::{self, Options};
 use super::reading::{self, Pacer, Step};
@@ -20,8 +21,7 @@ struct FileReader {
     compression: Option<Compression>,
     hot: bool,
     ignore_open_errors: bool,
-    delete: bool,
-    move_to: Option<PathBuf>,
+    disposal: Disposal,
     pacer: Pacer,
     current: Option<Current>,
 }
@@ -51,19 +51,29 @@ const HEAD: usize = 256;
 /// The seconds between two looks at a `hotFile` that has nothing new.
 const POLL: f64 = 0.05;
 
-/// Moves a file into a directory, which may be on another file system, and gives its new path.
-pub(crate) fn move_into(path: &Path, directory: &Path) -> Result<PathBuf, Fault> {
-    let target = directory.join(path.file_name().unwrap_or_default());
-    let moved = fs::rename(path, &target).or_else(|error| match error.kind() {
+/// The path that a file has once it is moved into a directory.
+pub(super) fn target_in(directory: &Path, path: &Path) -> PathBuf {
+    directory.join(path.file_name().unwrap_or_default())
+}
+
+/// Moves a file into a directory, and gives its new path.
+pub(super) fn move_into(path: &Path, directory: &Path) -> Result<PathBuf, Fault> {
+    let target = target_in(directory, path);
+    move_file(path, &target).map(|()| target)
+}
+
+/// Moves a file, perhaps to another file system.
+pub(super) fn move_file(path: &Path, target: &Path) -> Result<(), Fault> {
+    let moved = fs::rename(path, target).or_else(|error| match error.kind() {
         io::ErrorKind::CrossesDevices => {
             // Whoever watches the directory is to see the whole file or none of it.
-            let partial = directory.join(format!(".{}.partial", target.file_name().unwrap_or_default().display()));
-            fs::copy(path, &partial).and_then(|_| fs::rename(&partial, &target)).and_then(|()| fs::remove_file(path))
+            let partial =
+                target.with_file_name(format!(".{}.partial", target.file_name().unwrap_or_default().display()));
+            fs::copy(path, &partial).and_then(|_| fs::rename(&partial, target)).and_then(|()| fs::remove_file(path))
         }
         _ => Err(error),
     });
-    moved.map_err(|error| Fault::io("move", format!("{} to {}", path.display(), directory.display()), &error))?;
-    Ok(target)
+    moved.map_err(|error| Fault::io("move", format!("{} to {}", path.display(), target.display()), &error))
 }
 
 /// The directory of `moveFileToDirectory`, which is checked before any file needs it.
@@ -162,15 +172,10 @@ impl FileReader {
         Ok(step)
     }
 
-    /// Is done with the file. As in IBM Streams, a file that cannot be put away does not end the job.
     fn close_file(&mut self, cx: &Context) {
-        let Some(Current { path, .. }) = self.current.take() else { return };
-        let outcome = match &self.move_to {
-            Some(directory) => move_into(&path, directory).map(drop),
-            None if self.delete => fs::remove_file(&path).map_err(|error| Fault::io("delete", path.display(), &error)),
-            None => Ok(()),
-        };
-        outcome.unwrap_or_else(|fault| cx.warn(&fault.message));
+        if let Some(Current { path, .. }) = self.current.take() {
+            self.disposal.add(cx, path);
+        }
     }
 }
 
@@ -224,6 +229,7 @@ impl Read for Noting<'_> {
 impl Resource for FileReader {
     fn save(&mut self, cx: &Context) -> Result<Vec<u8>, Fault> {
         let mut out = Saver::new(VERSION);
+        self.disposal.save(&mut out);
         out.number(self.current.is_some());
         if let Some(current) = &mut self.current {
             if let Some(Input::Live(_, warned @ false)) = &mut current.input {
@@ -239,8 +245,17 @@ impl Resource for FileReader {
         Ok(out.0)
     }
 
+    fn awaits_commit(&self) -> bool {
+        self.disposal.awaits_commit()
+    }
+
+    fn commit(&mut self, cx: &Context) -> Result<(), Fault> {
+        Ok(self.disposal.commit(cx))
+    }
+
     fn restore(&mut self, saved: &[u8]) -> Result<(), Fault> {
         let mut saved = Loader::new(saved, VERSION)?;
+        self.disposal.restore(&mut saved)?;
         if saved.flag()? {
             let path = options::path(saved.bytes()?).into();
             let framer = Framer::restore(self.reading.clone(), saved.bytes()?)?;
@@ -270,8 +285,7 @@ pub(super) const LIBRARY: Library = Library {
                 compression: options.compression(),
                 hot: options.flag("hotFile"),
                 ignore_open_errors: options.flag("ignoreOpenErrors"),
-                delete: options.flag("deleteFile"),
-                move_to: destination(options)?,
+                disposal: Disposal::new(options)?,
                 pacer: Pacer::new(&reading),
                 current: None,
                 reading,

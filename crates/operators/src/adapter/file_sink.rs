@@ -54,7 +54,14 @@ fn expand(this: &mut Invocation) -> Checked<()> {
     let when = |condition: bool, code: &str| if condition { code.to_string() } else { String::new() };
     let (input, opens_at_start) = (this.inputs()[0], !file.uses_tuples && mode != "dynamic");
     let input = this.ty(input);
-    let start = when(opens_at_start, &format!("if (!begun) {{ {input} none = core::default(); open({file}(none)); }}"));
+    let start = format!(
+        r#"{input} none = core::default();
+        rstring name = {file}(none);
+        if (!begun) open(name);
+        else if (isOpen && name != opened) warn("`file` is now " + name + ", but a resumed job goes on writing " + opened
+            + " until it is closed; use a new `--state` to start afresh");"#
+    );
+    let start = when(opens_at_start, &start);
     let before = match mode {
         "dynamic" => format!("rstring name = {file}(t); if (!isOutputFile(sink, name)) {{ REPORT open(name); }}"),
         "never" if opens_at_start => String::new(),
@@ -66,7 +73,7 @@ fn expand(this: &mut Invocation) -> Checked<()> {
         _ => String::new(),
     };
     let flush = this.parameter("flush").map_or(String::new(), |every| {
-        format!("if (++unflushed == (uint64){every}()) {{ unflushed = 0ul; flushOutputFile(sink, false); }}")
+        format!("if (++unflushed >= (uint64){every}() && (uint64){every}() > 0ul) {{ unflushed = 0ul; flushOutputFile(sink, false); }}")
     });
     let (arm, timer) = (
         when(mode == "time", &format!("setTimer(expiry, now() + {limit});")),
@@ -90,12 +97,14 @@ fn expand(this: &mut Invocation) -> Checked<()> {
         "state handle<FileWriter> sink = newFileWriter({options});
         state mutable boolean begun = false;
         state mutable boolean isOpen = false;
+        state mutable rstring opened = \"\";
         state mutable uint64 rows = 0ul;
         state mutable uint64 unflushed = 0ul;
 
         void open(rstring name) {{
             openOutputFile(sink, name);
             isOpen = true;
+            opened = name;
             rows = 0ul;
             {arm}
         }}
@@ -133,7 +142,7 @@ fn limit(this: &mut Invocation, mode: &str) -> Checked<String> {
 
 /// Core code that closes the file, and tells the output port.
 fn report(this: &mut Invocation) -> Checked<String> {
-    let Some(output) = this.outputs().first().copied() else { return Ok("closeOutputFile(sink);".into()) };
+    let Some(output) = this.outputs().first().copied() else { return Ok("closeOutputFile(sink, false);".into()) };
     if !matches!(output.attributes(), [path] if path.ty == Type::rstring()) {
         return this.refuse(
             this.output_span(0),
@@ -141,5 +150,5 @@ fn report(this: &mut Invocation) -> Checked<String> {
             "it gets the path of each closed file",
         );
     }
-    Ok(format!("{} closed = core::struct(closeOutputFile(sink)); submit(closed, 0);", this.ty(output)))
+    Ok(format!("{} closed = core::struct(closeOutputFile(sink, true)); submit(closed, 0);", this.ty(output)))
 }

@@ -104,9 +104,17 @@ fn expand(this: &mut Invocation) -> Checked<()> {
 /// The handlers that say which files to read.
 fn names(this: &mut Invocation) -> Checked<String> {
     match (this.parameter("file"), this.inputs().first().map(|input| input.attributes())) {
-        (Some(file), None) => {
-            Ok(format!("on start {{ noMore = true; if (begun) setTimer(tick, 0.0); else add({file}()); }}"))
-        }
+        (Some(file), None) => Ok(format!(
+            r#"state mutable rstring first = "";
+                on start {{
+                    rstring name = {file}();
+                    noMore = true;
+                    if (!begun) {{ first = name; add(name); return; }}
+                    if (name != first) warn("`file` is now " + name + ", but a resumed job goes on reading " + first
+                        + "; use a new `--state` to start afresh");
+                    setTimer(tick, 0.0);
+                }}"#
+        )),
         (None, Some([name, ..])) if name.ty == Type::rstring() => Ok(format!(
             "on start {{ setTimer(tick, 0.0); }}
             on tuple 0 (t) {{ if (!noMore) add(t.{}); }}

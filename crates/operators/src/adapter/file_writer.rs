@@ -2,6 +2,7 @@
 
 use super::drain::Drain;
 use super::file_reader::{destination, move_into};
+use super::journal::Journal;
 use super::options::{self, Options};
 use super::reading::count;
 use super::writing::{self, Packer};
@@ -34,6 +35,7 @@ struct FileWriter {
     restored: Option<(PathBuf, u64)>,
     /// Files closed since the last checkpoint, which the next must make durable.
     unsynced: Vec<PathBuf>,
+    journal: Journal,
 }
 
 struct Open {
@@ -72,8 +74,12 @@ impl FileWriter {
     }
 
     fn resume(&mut self) -> Result<(), Fault> {
+        self.journal.resume()?;
+        if !self.truncate_on_resume {
+            self.journal.stop();
+        }
         let Some((path, length)) = self.restored.take() else { return Ok(()) };
-        // The file may have been closed and moved after the checkpoint.
+        // With `truncateOnReset : false`, or if a later checkpoint was damaged, no journal has brought the file back.
         let moved = self.move_to.as_ref().map(|directory| directory.join(path.file_name().unwrap_or_default()));
         if let Some(moved) = moved.filter(|moved| moved.exists() && !path.exists()) {
             move_into(&moved, path.parent().unwrap_or(Path::new("")))?;
@@ -122,12 +128,17 @@ impl FileWriter {
     }
 
     /// Closes the file and moves it, and gives its last path; that is empty if none was open.
-    fn close_file(&mut self, cx: &Context) -> Result<PathBuf, Fault> {
+    /// A file that is `announced` to other operators cannot wait for a checkpoint to be moved.
+    fn close_file(&mut self, cx: &Context, announced: bool) -> Result<PathBuf, Fault> {
         self.pass(cx, true, Some(0))?;
         let Some(Open { mut path, target, .. }) = self.open.take() else { return Ok(PathBuf::new()) };
         if let Target::Regular(_) = target {
             if let Some(directory) = &self.move_to {
-                path = move_into(&path, directory)?;
+                path = if announced {
+                    self.journal.move_into(&path, directory)
+                } else {
+                    self.journal.publish(&path, directory)
+                }?;
             }
             if self.unsynced.len() == MOST_UNSYNCED {
                 self.sync_closed();
@@ -185,7 +196,17 @@ impl Resource for FileWriter {
         let (path, length) = open.or(self.restored.clone()).unwrap_or_default();
         let mut out = Saver::new(VERSION);
         out.number(self.generation).bytes(path.as_os_str().as_bytes()).number(length);
+        // A journal that is never saved notes nothing, so nothing is undone.
+        out.bytes(&if self.truncate_on_resume { self.journal.save(cx)? } else { Vec::new() });
         Ok(out.0)
+    }
+
+    fn awaits_commit(&self) -> bool {
+        self.journal.awaits_commit()
+    }
+
+    fn commit(&mut self, cx: &Context) -> Result<(), Fault> {
+        self.journal.commit(cx)
     }
 
     fn restore(&mut self, saved: &[u8]) -> Result<(), Fault> {
@@ -193,7 +214,8 @@ impl Resource for FileWriter {
         self.generation = saved.number()?;
         let (path, length) = (saved.bytes()?, saved.number()?);
         self.restored = (!path.is_empty()).then(|| (options::path(path).into(), length));
-        Ok(())
+        let journal = saved.bytes()?;
+        if journal.is_empty() { Ok(()) } else { self.journal.restore(journal) }
     }
 }
 
@@ -204,7 +226,7 @@ pub(super) const LIBRARY: Library = Library {
     prelude: "",
     natives: natives! {
         "<tuple T> stateful handle<FileWriter> newFileWriter(T options)"
-        fn new(_cx: &Context, options: Ref) -> Result<Sink, Fault> {
+        fn new(cx: &Context, options: Ref) -> Result<Sink, Fault> {
             let options = Options(options);
             Ok(Handle::new(FileWriter {
                 writer: writing::writer(options)?,
@@ -221,6 +243,7 @@ pub(super) const LIBRARY: Library = Library {
                 generation: 0,
                 restored: None,
                 unsynced: Vec::new(),
+                journal: Journal::new(cx, options.data_directory()),
             }))
         }
 
@@ -234,6 +257,7 @@ pub(super) const LIBRARY: Library = Library {
         fn open(cx: &Context, sink: &Sink, pattern: &[u8]) -> Result<(), Fault> {
             let mut sink = sink.get()?;
             let (path, keep) = (sink.path_for(pattern)?, (!sink.append).then_some(0));
+            sink.journal.before_writing(&path, keep.is_none())?;
             sink.generation += 1;
             count(cx, "nFilesOpened", "How many files were opened.");
             sink.open(path, keep)
@@ -274,9 +298,9 @@ pub(super) const LIBRARY: Library = Library {
             Ok(sink.open.as_ref().map_or(0, |open| open.length) + sink.rows.len() as u64)
         }
 
-        "stateful rstring closeOutputFile(handle<FileWriter> sink)"
-        fn close(cx: &Context, sink: &Sink) -> Result<Vec<u8>, Fault> {
-            Ok(sink.get()?.close_file(cx)?.as_os_str().as_bytes().into())
+        "stateful rstring closeOutputFile(handle<FileWriter> sink, boolean announced)"
+        fn close(cx: &Context, sink: &Sink, announced: bool) -> Result<Vec<u8>, Fault> {
+            Ok(sink.get()?.close_file(cx, announced)?.as_os_str().as_bytes().into())
         }
     },
 };

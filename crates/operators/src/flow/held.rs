@@ -37,7 +37,12 @@ impl Held<'_> {
     pub(super) fn expand(&self, this: &mut Invocation) -> Checked<()> {
         this.passes(0, 0)?;
         (this.node().waits, this.node().ending) = (true, Ending::Manual);
-        let Held { items, stamp, may_pass, passing, .. } = self;
+        let Held { items, stamp, passing, .. } = self;
+        // A job that fails still owes its output the tuples that were made before, and has no time to wait.
+        let (may_pass, releases) = match self.retry_at {
+            Some(_) => (format!("({}) || isFailing()", self.may_pass), "releaseOnFailure(retry);"),
+            None => (self.may_pass.into(), ""),
+        };
         let tuple = this.ty(this.inputs()[0]);
         let limit = self.limit.map_or(format!("{LIMIT}l"), |limit| format!("max({limit}, 1l)"));
         let retry = self.retry_at.map_or(String::new(), |at| format!("setTimer(retry, {at});"));
@@ -97,6 +102,7 @@ impl Held<'_> {
             stateful void tellFlow() {{ holdInput(0, held.count > 0l, held.count >= limit); }}
 
             on start {{
+                {releases}
                 tellFlow();
                 if (held.count > 0l) setTimer(retry, 0.0);
             }}

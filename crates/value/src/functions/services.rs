@@ -19,6 +19,17 @@ pub const LIBRARY: Library = Library {
             cx.host.set_timer(timer, at);
         }
 
+        /// Has a timer fire at once if it is set when the job fails, to pass on tuples that wait only for it.
+        "stateful void releaseOnFailure(uint32 timer)"
+        fn release_on_failure(cx: &Context, timer: u32) {
+            cx.host.release_on_failure(timer);
+        }
+
+        "stateful boolean isFailing()"
+        fn is_failing(cx: &Context) -> bool {
+            cx.host.is_failing()
+        }
+
         /// Says whether the operator holds tuples of a port that it cannot pass on yet, and whether it wants no more.
         "stateful void holdInput(int32 port, boolean holding, boolean full)"
         fn hold_input(cx: &Context, port: i32, holding: bool, full: bool) {

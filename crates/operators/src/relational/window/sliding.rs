@@ -111,11 +111,17 @@ impl Slider<'_> {
     /// Each eviction policy gives the code that evicts and inserts, and the test of whether `w` has been full.
     fn by_count(&self, count: &Size) -> (String, String) {
         let is_full = format!("{} >= {count}", self.size());
-        let insert = format!("if ({is_full}) {} {}", self.evict_oldest(), self.insert(&[]));
-        match count.known {
-            Some(1.0..) => (insert, is_full),
-            _ => (format!("if ({count} == 0l) {{ {} }} else {{ {insert} }}", self.contents.sliding.bypass), is_full),
-        }
+        let (evict, insert) = (self.evict_oldest(), self.insert(&[]));
+        // More than one must go if the job was resumed with a smaller count.
+        let code = match count.known {
+            Some(1.0..) => format!("while ({is_full}) {evict} {insert}"),
+            _ => format!(
+                "while ({is_full} && {} > 0l) {evict} if ({count} == 0l) {{ {} }} else {{ {insert} }}",
+                self.size(),
+                self.contents.sliding.bypass
+            ),
+        };
+        (code, is_full)
     }
 
     /// A stray is a tuple with a lower stamp than one before it. Only strays can expire behind a tuple that stays. A heap

@@ -1,0 +1,78 @@
+//! Deleting or moving the files that a `FileSource` has read, once no resumed job can need them.
+
+use super::file_reader::{destination, move_into};
+use super::options::{self, Options};
+use splume_formats::saved::{Loader, Saver};
+use splume_value::{Context, Fault};
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+pub(super) struct Disposal {
+    delete: bool,
+    move_to: Option<PathBuf>,
+    /// The files that have been read, and how many of them had been at the last save.
+    queue: Vec<(PathBuf, Identity)>,
+    saved: usize,
+}
+
+/// Tells a file from a later one of the same name, which must be left alone.
+type Identity = [u64; 4];
+
+fn identity(path: &Path) -> Option<Identity> {
+    let file = fs::metadata(path).ok()?;
+    let (seconds, nanoseconds) = (file.mtime() as u64, file.mtime_nsec() as u64);
+    Some(if file.is_file() { [file.ino(), file.len(), seconds, nanoseconds] } else { [file.ino(), 0, 0, 0] })
+}
+
+impl Disposal {
+    pub(super) fn new(options: Options) -> Result<Disposal, Fault> {
+        Ok(Disposal { delete: options.flag("deleteFile"), move_to: destination(options)?, queue: Vec::new(), saved: 0 })
+    }
+
+    pub(super) fn add(&mut self, cx: &Context, path: PathBuf) {
+        if !cx.host.takes_checkpoints() {
+            self.put_away(cx, &path);
+        } else if self.delete || self.move_to.is_some() {
+            self.queue.extend(identity(&path).map(|identity| (path, identity)));
+        }
+    }
+
+    /// As in IBM Streams, a file that cannot be put away does not end the job.
+    fn put_away(&self, cx: &Context, path: &Path) {
+        let outcome = match &self.move_to {
+            Some(directory) => move_into(path, directory).map(drop),
+            None if self.delete => fs::remove_file(path).map_err(|error| Fault::io("delete", path.display(), &error)),
+            None => Ok(()),
+        };
+        outcome.unwrap_or_else(|fault| cx.warn(&fault.message));
+    }
+
+    pub(super) fn awaits_commit(&self) -> bool {
+        self.saved > 0
+    }
+
+    pub(super) fn commit(&mut self, cx: &Context) {
+        let covered: Vec<_> = self.queue.drain(..std::mem::take(&mut self.saved)).collect();
+        for (path, _) in covered.iter().filter(|(path, read)| identity(path) == Some(*read)) {
+            self.put_away(cx, path);
+        }
+    }
+
+    pub(super) fn save(&mut self, out: &mut Saver) {
+        self.saved = self.queue.len();
+        out.number(self.saved as u64);
+        for (path, identity) in &self.queue {
+            identity.iter().fold(out.bytes(path.as_os_str().as_bytes()), |out, number| out.number(*number));
+        }
+    }
+
+    pub(super) fn restore(&mut self, saved: &mut Loader) -> Result<(), Fault> {
+        for _ in 0..saved.number()? {
+            let path = options::path(saved.bytes()?).into();
+            self.queue.push((path, [saved.number()?, saved.number()?, saved.number()?, saved.number()?]));
+        }
+        Ok(())
+    }
+}
