@@ -206,10 +206,10 @@ impl Program {
         Expr::new(ExprKind::State(id), self.states[id].ty)
     }
 
-    /// Every function of a node's own that the engine or a producer calls. Looking for timers takes time.
-    pub fn handlers(&self, id: NodeId, with_timers: bool) -> Vec<FunctionId> {
+    /// Every function of a node's own that the engine or a producer calls.
+    pub fn handlers(&self, id: NodeId) -> Vec<FunctionId> {
         let node = &self.nodes[id];
-        let timers = if with_timers { &*self.timers } else { &[] }.iter().filter(|timer| timer.operator == id);
+        let timers = self.timers.iter().filter(|timer| timer.operator == id);
         let on_input = node.inputs.iter().flat_map(|input| input.handlers.0.iter().flatten().copied());
         on_input.chain(node.on_start).chain(node.on_process).chain(timers.map(|timer| timer.handler)).collect()
     }

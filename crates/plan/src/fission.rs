@@ -65,11 +65,7 @@ impl Splitter<'_> {
     /// The facts of all of a node's own code. The `submit` functions are still empty, so nothing downstream counts.
     fn code(&self, id: NodeId) -> impl Iterator<Item = &Facts> {
         let initialisers = self.states[id].iter().filter_map(|state| state.initialiser);
-        self.program
-            .handlers(id, self.has_timers[id])
-            .into_iter()
-            .chain(initialisers)
-            .map(|function| &self.facts[function])
+        self.program.handlers(id).into_iter().chain(initialisers).map(|function| &self.facts[function])
     }
 
     fn cost(&self, nodes: &[NodeId]) -> usize {
@@ -90,7 +86,7 @@ impl Splitter<'_> {
         } else if node.ending != Ending::Automatic {
             return Err("it may end its output early".into());
         }
-        let handlers = self.program.handlers(id, false);
+        let handlers = self.program.handlers(id);
         match &node.sharing {
             _ if !handlers.iter().any(|handler| self.facts[*handler].uses_state) => Ok(None),
             Sharing::Keyed(keys) if mutable().all(|state| matches!(state.ty.repr(), Repr::Table(_))) => Ok(Some(keys)),

@@ -125,7 +125,7 @@ pub fn plan(mut program: Program, options: Options) -> Result<Plan, Vec<Diagnost
     }
     let mut dispensable = program.nodes.map(|_| true);
     for (id, _) in program.nodes.entries().filter(|(_, node)| !node.inputs.is_empty()) {
-        dispensable[id] = !program.handlers(id, true).iter().any(|it| own_facts[*it].is_seen);
+        dispensable[id] = !program.handlers(id).iter().any(|it| own_facts[*it].is_seen);
     }
     for state in program.states.iter().filter(|state| matches!(state.ty.repr(), splume_types::Repr::Handle)) {
         dispensable[state.operator] &= program.nodes[state.operator].inputs.is_empty();

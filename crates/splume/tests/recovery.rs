@@ -162,12 +162,13 @@ fn a_bad_checkpoint_gives_an_older_one_or_an_error_and_never_a_fresh_start() {
     let (folder, expected) = counter(200_000);
     crash(&folder, &mut saving(&folder, 2), 5, Duration::ZERO);
     let (state, output) = (contents_of_state(&folder), folder.read("out.csv"));
-    let damages: [fn(&[u8]) -> Option<Vec<u8>>; 3] = [
+    type Damage = fn(&[u8]) -> Option<Vec<u8>>;
+    let damages: [Damage; 3] = [
         |bytes| Some(bytes[..bytes.len() / 2].to_vec()),
         |bytes| Some(bytes.iter().enumerate().map(|(at, byte)| byte ^ u8::from(at == bytes.len() / 2)).collect()),
         |_| None,
     ];
-    let put_back = |damaged: &dyn Fn(&str) -> bool, damage: fn(&[u8]) -> Option<Vec<u8>>| {
+    let put_back = |damaged: &dyn Fn(&str) -> bool, damage: Damage| {
         fs::remove_dir_all(folder.path().join("state")).unwrap();
         for (name, bytes) in &state {
             let bytes = if damaged(name.to_str().unwrap()) { damage(bytes) } else { Some(bytes.clone()) };
@@ -219,6 +220,15 @@ fn a_job_that_shuts_itself_down_has_finished() {
     let folder = Scratch::with(&[("Main.spl", program)]);
     assert_eq!(finish(&mut saving(&folder, 2)).output(), "0\n");
     assert!(finish(&mut saving(&folder, 2)).stderr.contains("already finished"));
+}
+
+#[test]
+fn the_relaunch_count_is_how_often_the_job_has_resumed() {
+    let program = "composite Main { graph stream<int32 n> B = Beacon() { param iterations : 1; }
+        () as Show = Custom(B) { logic onTuple B : { if (getRelaunchCount() < 2u) abort(); println(getRelaunchCount()); } } }";
+    let folder = Scratch::with(&[("Main.spl", program)]);
+    (0..2).for_each(|_| assert!(finish(&mut saving(&folder, 1)).output_with_status(3).is_empty()));
+    assert_eq!(finish(&mut saving(&folder, 1)).output(), "2\n");
 }
 
 #[test]

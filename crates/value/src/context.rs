@@ -80,6 +80,11 @@ pub trait Host {
     /// Ends the job cleanly.
     fn shut_down(&self) {}
 
+    /// How often the job has resumed from a checkpoint.
+    fn resumes(&self) -> u32 {
+        0
+    }
+
     fn lanes(&self) -> Lanes {
         Lanes::new()
     }

@@ -120,8 +120,9 @@ impl Coordinator {
             shared.job.plan.program.name.clone(),
             self.last == Some(true) && !self.awaits_commit,
         );
+        let resumes = shared.options.recovery.as_ref().map_or(0, Recovery::resumes);
         let checkpoint =
-            Checkpoint { id, time: clock::now(), program, finished, parts: std::mem::take(&mut self.parts) };
+            Checkpoint { id, time: clock::now(), program, finished, resumes, parts: std::mem::take(&mut self.parts) };
         let ((done, writing), worker) = (channel(), std::thread::current());
         self.writing = Some(writing);
         std::thread::spawn(move || {

@@ -24,6 +24,8 @@ pub struct Checkpoint {
     pub program: String,
     /// Whether the job had come to its end.
     pub finished: bool,
+    /// How often it had resumed from an earlier one.
+    pub resumes: u32,
     pub(crate) parts: Vec<Part>,
 }
 

@@ -33,3 +33,9 @@ pub struct Recovery {
     pub interval: Duration,
     pub restored: Option<Arc<Restored>>,
 }
+
+impl Recovery {
+    pub(crate) fn resumes(&self) -> u32 {
+        self.restored.as_ref().map_or(0, |restored| restored.resumes)
+    }
+}

@@ -14,6 +14,8 @@ pub struct Restored {
     pub(crate) timers: HashMap<Key, f64>,
     pub(crate) turns: HashMap<Key, u32>,
     pub(crate) circling: Vec<Circling>,
+    /// This one included.
+    pub(crate) resumes: u32,
     /// What does not fit the program and is left behind, in words. A job may only start so if the user allows it.
     pub dropped: Vec<String>,
 }
@@ -49,7 +51,11 @@ impl Restored {
                 restored.circling.extend(fitted.map(|payload| Circling { key, port, payload }));
             }
         }
-        Restored { dropped: fitter.dropped.into_values().collect(), ..restored }
+        Restored {
+            resumes: checkpoint.resumes.saturating_add(1),
+            dropped: fitter.dropped.into_values().collect(),
+            ..restored
+        }
     }
 }
 

@@ -86,7 +86,10 @@ impl Host for Task {
         match (self.instance(), point) {
             (Some(instance), Point::Safe) => self.safe_point(&instance),
             (Some(instance), Point::Busy) => self.share_worker(&instance),
-            (None, _) => Ok(self.wait(Some(0.0))),
+            (None, _) => {
+                self.wait(Some(0.0));
+                Ok(())
+            }
         }
         .map_err(|halt| self.unwind(halt))?;
         // If inner loops take the time, the source's own loop is to stop at its very next round.
@@ -174,6 +177,10 @@ impl Host for Task {
         }
         self.shared.stop(None);
         self.instance().inspect(|instance| instance.context().refuel(Point::Safe, 0));
+    }
+
+    fn resumes(&self) -> u32 {
+        self.shared.options.recovery.as_ref().map_or(0, crate::checkpoint::Recovery::resumes)
     }
 
     fn lanes(&self) -> Lanes {

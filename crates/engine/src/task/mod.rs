@@ -320,12 +320,13 @@ impl Task {
         let (cx, states) = (instance.context(), &self.shared.job.plan.program.states);
         let caller = cx.operator.get();
         let handles = self.region().states.iter().filter(|id| matches!(states[**id].ty.repr(), Repr::Handle));
-        let outcome = handles.fold(Ok(()), |earlier: Step, id| {
+        let mut outcome = Ok(());
+        for id in handles {
             cx.operator.set(states[*id].operator.0);
             let visited = instance
                 .read_state(*id, |handle| handle.resource().map_or(Ok(()), |mut resource| visit(&mut **resource, cx)));
-            earlier.and(self.outcome(visited, Some(states[*id].operator)))
-        });
+            outcome = outcome.and(self.outcome(visited, Some(states[*id].operator)));
+        }
         cx.operator.set(caller);
         outcome
     }

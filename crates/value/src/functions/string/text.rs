@@ -60,7 +60,7 @@ impl<'a> Text<'a> {
     pub fn is_among(self, offset: usize, set: &[u8]) -> bool {
         match self.bytes[offset] {
             0x80.. if self.unicode => memchr::memmem::find(set, &self.bytes[offset..self.after(offset)]).is_some(),
-            byte => set.iter().any(|member| *member == byte),
+            byte => set.contains(&byte),
         }
     }
 

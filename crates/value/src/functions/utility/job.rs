@@ -41,6 +41,12 @@ pub const LIBRARY: Library = Library {
             Err(Fault::fatal("the program called `abort`"))
         }
 
+        /// How often the job has resumed from a checkpoint.
+        "public uint32 getRelaunchCount()"
+        fn get_relaunch_count(cx: &Context) -> u32 {
+            cx.host.resumes()
+        }
+
         /// Which copy of a parallel region this is, counted over all levels; -1 outside any.
         "public int32 getChannel()"
         fn get_channel(cx: &Context) -> i32 {
