@@ -135,6 +135,7 @@ fn feed(this: &mut Invocation) -> Checked<String> {
         }
     };
     Ok(each(pieces, |(piece, ty)| {
-        format!("feedXml(parser, {piece}, {});", matches!(ty.kind(), Kind::UString | Kind::Xml(_)))
+        let decoded = matches!(ty.kind(), Kind::UString | Kind::Xml(_));
+        format!("{{ rstring bytes = core::retype({piece}); feedXml(parser, bytes, {decoded}); }}")
     }))
 }

@@ -31,7 +31,7 @@ pub(super) const LIBRARY: Library = Library {
         }
 
         /// Takes the next piece. If it is `decoded`, it is UTF-8 whatever the document declares.
-        "<any T> stateful void feedXml(handle<XmlParser> parser, T piece, boolean decoded)"
+        "stateful void feedXml(handle<XmlParser> parser, rstring piece, boolean decoded)"
         fn feed_xml(_cx: &Context, parser: &Handle<Parser>, piece: &[u8], decoded: bool) -> Result<(), Fault> {
             parser.get()?.progress.feed(piece, decoded);
             Ok(())
