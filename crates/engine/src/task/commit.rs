@@ -8,7 +8,10 @@ impl Task {
     /// Follows each save.
     pub(super) fn await_commit(&self, instance: &Instance) -> Step {
         let mut awaits = false;
-        self.each_resource(instance, |resource, _| Ok(awaits |= resource.awaits_commit()))?;
+        self.each_resource(instance, |resource, _| {
+            awaits |= resource.awaits_commit();
+            Ok(())
+        })?;
         if awaits {
             self.uncommitted.set(Some(self.shared.checkpoint.get()));
             self.shared.post(0, Message::AwaitsCommit);

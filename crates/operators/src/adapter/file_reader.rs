@@ -250,7 +250,8 @@ impl Resource for FileReader {
     }
 
     fn commit(&mut self, cx: &Context) -> Result<(), Fault> {
-        Ok(self.disposal.commit(cx))
+        self.disposal.commit(cx);
+        Ok(())
     }
 
     fn restore(&mut self, saved: &[u8]) -> Result<(), Fault> {
