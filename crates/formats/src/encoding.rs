@@ -29,6 +29,10 @@ impl Encoding {
             "utf32" | "ucs4" => wide(4, None),
             "utf32le" => wide(4, Some(false)),
             "utf32be" => wide(4, Some(true)),
+            "cp932" => Ok(Encoding::Table(encoding_rs::SHIFT_JIS)),
+            "cp936" => Ok(Encoding::Table(encoding_rs::GBK)),
+            "cp949" => Ok(Encoding::Table(encoding_rs::EUC_KR)),
+            "cp950" => Ok(Encoding::Table(encoding_rs::BIG5)),
             _ => [name, &name.replace('_', "-"), &key]
                 .iter()
                 .find_map(|label| encoding_rs::Encoding::for_label(label.as_bytes()))

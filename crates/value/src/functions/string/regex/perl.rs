@@ -3,6 +3,19 @@
 use super::{BACKTRACKS, Dialect, Engine};
 use fancy_regex::{BytesMode, CompileError, Error, RegexBuilder};
 
+const SIZE_LIMIT: usize = 128 << 20;
+
+/// What the POSIX classes hold in a pattern over characters.
+const UNICODE_CLASSES: [(&str, &str); 7] = [
+    (":alpha:]", r"\p{Alphabetic}"),
+    (":alnum:]", r"\p{Alphabetic}\p{Nd}"),
+    (":upper:]", r"\p{Uppercase}"),
+    (":lower:]", r"\p{Lowercase}"),
+    (":digit:]", r"\p{Nd}"),
+    (":space:]", r"\p{White_Space}"),
+    (":punct:]", r"\p{P}"),
+];
+
 pub fn compile(source: &[u8], dialect: Dialect) -> Result<Engine, String> {
     let (is_perl, unicode) = (dialect != Dialect::Icu, dialect != Dialect::Perl { unicode: false });
     let source = if unicode {
@@ -13,6 +26,8 @@ pub fn compile(source: &[u8], dialect: Dialect) -> Result<Engine, String> {
     let mut builder = RegexBuilder::new(&translate(&source, is_perl, unicode));
     // As in Boost, whose dialect this is, `.` matches a line's end, and `^` and `$` match at each line.
     builder.dot_matches_new_line(is_perl).multi_line(is_perl).backtrack_limit(BACKTRACKS);
+    // A CR ends a line too, and a Unicode class that is repeated a few hundred times is an ordinary pattern.
+    builder.crlf(true).delegate_size_limit(SIZE_LIMIT);
     builder.bytes_mode(if unicode { BytesMode::Unicode } else { BytesMode::Ascii });
     builder.build().map(|regex| Engine::General(regex.into())).map_err(cause)
 }
@@ -65,14 +80,23 @@ fn translate(source: &str, is_perl: bool, unicode: bool) -> String {
                 Some('H') => out += &format!("[^{blank}]"),
                 Some('v') => out += &format!("[{vertical}]"),
                 Some('V') => out += &format!("[^{vertical}]"),
-                Some('l') if is_perl => out += "[[:lower:]]",
-                Some('u') if is_perl => out += "[[:upper:]]",
+                Some('l') if is_perl => out += if unicode { r"\p{Lowercase}" } else { "[[:lower:]]" },
+                Some('u') if is_perl => out += if unicode { r"\p{Uppercase}" } else { "[[:upper:]]" },
                 Some('`') if is_perl => out += "\\A",
                 Some('\'') if is_perl => out += "\\z",
                 Some(edge @ ('<' | '>')) if is_perl && depth == 0 => out.extend(['\\', edge]),
                 Some(other) if !other.is_ascii_alphanumeric() => out += &literal(other),
                 other => out.extend(std::iter::once('\\').chain(other)),
             },
+            '[' if unicode
+                && let Some((name, class)) =
+                    UNICODE_CLASSES.iter().find(|(name, _)| rest.as_str().starts_with(name)) =>
+            {
+                out += &format!("[{class}]");
+                rest = rest.as_str()[name.len()..].chars();
+            }
+            // In ICU it matches before a last line end too.
+            '$' if depth == 0 && !is_perl && !source.contains("(?m") => out += r"(?:$|(?=(?:\r\n|[\n\r])\z))",
             // Perl has no sets within sets, and no operators on them.
             '[' if depth > 0 && is_perl && !rest.as_str().starts_with(':') => out += &literal('['),
             '&' | '~' if depth > 0 && is_perl => out += &literal(character),
