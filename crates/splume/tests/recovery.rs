@@ -64,7 +64,7 @@ fn contents_of_state(folder: &Scratch) -> Vec<(std::path::PathBuf, Vec<u8>)> {
 
 #[test]
 fn crashes_at_random_times_lose_and_repeat_nothing() {
-    let ((folder, expected), random) = (counter(sized(400_000, 8_000_000)), &mut Random(1));
+    let ((folder, expected), random) = (counter(sized(400_000, 40_000_000)), &mut Random(1));
     for _ in 0..sized(12, 100) {
         crash(
             &folder,
@@ -75,7 +75,9 @@ fn crashes_at_random_times_lose_and_repeat_nothing() {
     }
     finish(&mut saving(&folder, 2)).output();
     assert!(folder.read("out.csv") == expected);
-    assert!(contents_of_state(&folder).len() <= 3, "old checkpoints are removed");
+    let names: Vec<_> = contents_of_state(&folder).into_iter().map(|(name, _)| name).collect();
+    // `latest`, two checkpoints, and a third if a crash came between writing the very last and removing the oldest.
+    assert!(names.len() <= 4, "old checkpoints are removed: {names:?}");
 }
 
 #[test]
