@@ -5,7 +5,7 @@ use crate::batch::{Batch, Builder, End};
 use crate::checkpoint::{Circling, Key, Part, Restored, Saved, Variable, from_row, to_row};
 use crate::layout::owner;
 use crate::message::{Failure, Message};
-use splume_ir::{NodeId, Program, State};
+use splume_ir::{NodeId, Program, State, StateId};
 use splume_jit::Instance;
 use splume_plan::{Inlet, Role};
 use splume_types::{Repr, Type};
@@ -31,6 +31,10 @@ impl Task {
         state.mutable || matches!(state.ty.repr(), Repr::Handle) || varies()
     }
 
+    fn saved_states(&self) -> impl Iterator<Item = (StateId, &State)> {
+        self.region().states.iter().map(|id| (*id, &self.program().states[*id])).filter(|(_, it)| self.is_saved(it))
+    }
+
     pub(super) fn payload_type(&self, inlet: &Inlet) -> Type {
         inlet.signal.payload(self.program().nodes[inlet.node].inputs[inlet.port].ty).unwrap_or(Type::void())
     }
@@ -47,13 +51,7 @@ impl Task {
         }
         self.flush_console(instance)?;
         let mut part = Part::default();
-        for (id, state) in self
-            .region()
-            .states
-            .iter()
-            .map(|id| (*id, &self.program().states[*id]))
-            .filter(|(_, state)| self.is_saved(state))
-        {
+        for (id, state) in self.saved_states() {
             instance.context().operator.set(state.operator.0);
             let saved = instance.read_state(id, |value| match value.ty().repr() {
                 Repr::Handle => {
@@ -113,13 +111,7 @@ impl Task {
     }
 
     pub(super) fn restore(&self, instance: &mut Instance, restored: &Restored) -> Step {
-        for (id, state) in self
-            .region()
-            .states
-            .iter()
-            .map(|id| (*id, &self.program().states[*id]))
-            .filter(|(_, state)| self.is_saved(state))
-        {
+        for (id, state) in self.saved_states() {
             let Some(shares) = restored.variables.get(&self.key(state.operator, &state.name)) else { continue };
             let mut place = instance.state_mut(id);
             match state.ty.repr() {
