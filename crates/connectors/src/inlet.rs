@@ -100,8 +100,10 @@ impl Pump {
 
 fn begin(positions: &mut Positions, events: &[(Partition, Event)]) {
     for (partition, event) in events {
-        if let Event::Found(offset) = event {
-            positions.begin(partition, *offset);
+        match event {
+            Event::Found(offset) => positions.begin(partition, *offset),
+            Event::Moved(offset) => positions.set(partition, *offset),
+            Event::Drained | Event::Finished => {}
         }
     }
 }

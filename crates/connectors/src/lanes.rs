@@ -58,7 +58,7 @@ impl Lanes {
         for ((topic, number), event) in events {
             let lane = self.lane(topic, *number);
             match event {
-                Event::Found(_) => {}
+                Event::Found(_) | Event::Moved(_) => {}
                 Event::Drained => _ = lane.drained.get_or_insert_with(Instant::now),
                 Event::Finished => lane.is_finished = true,
             }

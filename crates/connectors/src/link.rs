@@ -28,6 +28,8 @@ struct Board {
     warnings: Vec<String>,
     failure: Option<String>,
     waker: Option<Waker>,
+    /// The seconds that the other side has asked to be left alone for.
+    respite: f64,
     has_tried: bool,
     is_closed: bool,
     is_done: bool,
@@ -42,6 +44,11 @@ impl Notices {
         let mut board = lock(&self.0);
         change(&mut board);
         board.waker.take().into_iter().for_each(Waker::wake);
+    }
+
+    /// Has the pause before the next attempt last at least so many seconds.
+    pub fn defer(&self, seconds: f64) {
+        lock(&self.0).respite = seconds;
     }
 
     pub fn wake(&self) {
@@ -152,7 +159,8 @@ impl<T: Send + 'static> Link<T> {
             }
             let backoff =
                 (0.05 * 2f64.powi(failures.min(10) as i32)).min(LONGEST_PAUSE) * (1.0 - fastrand::f64() / 4.0);
-            let pause = period.filter(|it| *it > 0.0).unwrap_or(backoff).min(86_400.0);
+            let respite = std::mem::take(&mut lock(&self.notices.0).respite);
+            let pause = period.filter(|it| *it > 0.0).unwrap_or(backoff).max(respite).min(86_400.0);
             self.notices.warn(format!("{}: {cause}; trying again in {pause:.1} s", endpoint.describe()));
             attempt.connected();
             drop(self.wait(Duration::from_secs_f64(pause), |_| false));

@@ -61,6 +61,10 @@ impl Positions {
         self.0.entry(topic.clone()).or_default().entry(*partition).or_insert(offset);
     }
 
+    pub fn set(&mut self, (topic, partition): &Partition, offset: i64) {
+        self.0.entry(topic.clone()).or_default().insert(*partition, offset);
+    }
+
     /// Passes over offsets that have no messages, if the position has come to them.
     pub fn leap(&mut self, (topic, partition): &Partition, gap: &Range<i64>) {
         if let Some(next) = self.0.get_mut(topic).and_then(|all| all.get_mut(partition)).filter(|it| gap.contains(it)) {
@@ -109,6 +113,8 @@ impl From<std::io::Error> for Trouble {
 pub(crate) enum Event {
     /// It will be read from this offset, and its position belongs in checkpoints.
     Found(i64),
+    /// Its position is now this, whatever it was.
+    Moved(i64),
     /// All that it has for now has been read.
     Drained,
     Finished,
@@ -167,6 +173,11 @@ pub(crate) trait Sink {
     /// The last mark that this writer has stored, once no earlier connection can store another.
     fn mark(&mut self, _unconfirmed: &[&Message]) -> Outcome<u64> {
         Ok(0)
+    }
+
+    /// If not, `mark` may give an old one when it is asked about other messages than the last that were sent.
+    fn has_one_mark(&self) -> bool {
+        true
     }
 
     /// How many messages to send at once if they have no mark. That many may be repeated after an error.

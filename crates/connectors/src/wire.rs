@@ -5,13 +5,13 @@ use crate::message::{LARGEST, Outcome, Trouble, fatal, passing};
 use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ClientConnection};
 use std::error::Error;
-use std::io::{ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const CONNECTING: Duration = Duration::from_secs(5);
-/// How long one read waits.
+/// How long one read or write waits.
 const MOMENT: Duration = Duration::from_millis(20);
 /// Each protocol has the other side speak this often, and a connection that is silent for [`SILENCE`] is lost.
 pub(crate) const PULSE: Duration = Duration::from_secs(5);
@@ -26,7 +26,7 @@ pub(crate) struct Wire {
     pub out: Vec<u8>,
     /// For how long reads have waited in vain, and how long they may.
     waited: Duration,
-    pub patience: Duration,
+    patience: Duration,
     last_pulse: Instant,
 }
 
@@ -48,14 +48,19 @@ impl Wire {
         let socket = socket?;
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(MOMENT))?;
-        socket.set_write_timeout(Some(3 * SILENCE))?;
-        let (raw, probes) = (socket2::SockRef::from(&socket), socket2::TcpKeepalive::new().with_time(PULSE));
-        raw.set_tcp_keepalive(&probes.with_interval(PULSE).with_retries(3))?;
-        #[cfg(target_os = "linux")]
-        raw.set_tcp_user_timeout(Some(SILENCE))?;
+        socket.set_write_timeout(Some(MOMENT))?;
         let host = address.rsplit_once(':').map_or(address, |it| it.0).trim_matches(['[', ']']).into();
         let (input, out, waited, last_pulse) = (vec![0; 128 << 10], Vec::new(), Duration::ZERO, Instant::now());
         Ok(Wire { socket, tls: None, host, input, unread: 0..0, out, waited, patience: SILENCE, last_pulse })
+    }
+
+    /// For a protocol with no heartbeat, whose server may take any time. The system's probes notice one that is gone.
+    pub fn allow_silence(&mut self) -> Outcome {
+        self.patience = Duration::MAX;
+        let (raw, probes) = (socket2::SockRef::from(&self.socket), socket2::TcpKeepalive::new().with_time(PULSE));
+        #[cfg(target_os = "linux")]
+        raw.set_tcp_user_timeout(Some(SILENCE))?;
+        Ok(raw.set_tcp_keepalive(&probes.with_interval(PULSE).with_retries(3))?)
     }
 
     pub fn wants_tls(endpoint: &Endpoint) -> Outcome<bool> {
@@ -91,13 +96,23 @@ impl Wire {
         Ok(self.socket.set_read_timeout(Some(MOMENT))?)
     }
 
+    /// While the other side takes nothing, this reads: it may be waiting to write, or saying that it is still there.
     pub fn flush(&mut self) -> Outcome {
-        match &mut self.tls {
-            Some(tls) => {
-                let mut stream = rustls::Stream::new(tls, &mut self.socket);
-                stream.write_all(&self.out).and_then(|()| stream.flush())?;
+        let (mut sent, mut was_held) = (0, false);
+        while sent < self.out.len() || self.tls.as_ref().is_some_and(|tls| tls.wants_write()) {
+            let written = match &mut self.tls {
+                Some(tls) if tls.wants_write() => tls.write_tls(&mut self.socket).map(|_| 0),
+                Some(tls) => tls.writer().write(&self.out[sent..]),
+                None => self.socket.write(&self.out[sent..]),
+            };
+            match written {
+                Ok(count) => (sent, self.waited) = (sent + count, if was_held { Duration::ZERO } else { self.waited }),
+                Err(error) if is_delay(&error) => {
+                    (was_held, self.waited) = (true, self.waited + MOMENT);
+                    self.receive().inspect_err(|_| self.out.clear())?;
+                }
+                Err(error) => return Err(error.into()),
             }
-            None => self.socket.write_all(&self.out)?,
         }
         self.out.clear();
         Ok(())
@@ -114,7 +129,12 @@ impl Wire {
 
     /// Sends what is buffered, and waits a moment for more bytes.
     pub fn fill(&mut self) -> Outcome {
+        let before = self.unread.len();
         self.flush()?;
+        if self.unread.len() > before { Ok(()) } else { self.receive() }
+    }
+
+    fn receive(&mut self) -> Outcome {
         if self.unread.start > 0 {
             self.input.copy_within(self.unread.clone(), 0);
             self.unread = 0..self.unread.len();
@@ -126,17 +146,17 @@ impl Wire {
         }
         let room = &mut self.input[self.unread.end..];
         let read = match &mut self.tls {
-            Some(tls) => rustls::Stream::new(tls, &mut self.socket).read(room),
+            Some(tls) => read_secured(tls, &mut self.socket, room),
             None => self.socket.read(room),
         };
         match read {
             Ok(0) => return passing("the server has closed the connection"),
             Ok(count) => (self.unread.end, self.waited) = (self.unread.end + count, Duration::ZERO),
-            Err(error) => match error.kind() {
-                ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted => self.waited += MOMENT,
-                ErrorKind::UnexpectedEof => return passing("the server has closed the connection"),
-                _ => return Err(error.into()),
-            },
+            Err(error) if is_delay(&error) => self.waited += MOMENT,
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                return passing("the server has closed the connection");
+            }
+            Err(error) => return Err(error.into()),
         }
         match self.waited < self.patience {
             true => Ok(()),
@@ -146,7 +166,7 @@ impl Wire {
 
     /// Says goodbye, and reads on for a moment: closing with unread bytes might discard what was last sent.
     pub fn part(&mut self, farewell: &[u8]) {
-        _ = self.socket.set_write_timeout(Some(MOMENT));
+        (self.waited, self.patience) = (Duration::ZERO, 10 * MOMENT);
         self.out.extend(farewell);
         let start = Instant::now();
         while self.fill().is_ok() && start.elapsed() < 10 * MOMENT {
@@ -165,6 +185,21 @@ impl Wire {
             self.unread.start += count;
             &self.input[start..start + count]
         })
+    }
+}
+
+fn is_delay(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
+}
+
+/// Unlike a `rustls::Stream`, this does not first wait for what is being written.
+fn read_secured(tls: &mut ClientConnection, socket: &mut TcpStream, room: &mut [u8]) -> io::Result<usize> {
+    loop {
+        match tls.reader().read(room) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => tls.read_tls(socket)?,
+            read => return read,
+        };
+        tls.process_new_packets().map_err(|error| io::Error::new(ErrorKind::InvalidData, error))?;
     }
 }
 

@@ -20,6 +20,9 @@ const WARN_AFTER: Duration = Duration::from_secs(5);
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(1);
 
+/// Set once a server has answered this process as S3 would. All its buckets are on one.
+static HAS_ANSWERED: AtomicBool = AtomicBool::new(false);
+
 pub struct Bucket {
     agent: ureq::Agent,
     signer: Signer,
@@ -27,7 +30,6 @@ pub struct Bucket {
     host: String,
     /// The path before a key, without its last slash.
     root: String,
-    has_answered: AtomicBool,
     /// Whether the present outage has been reported.
     has_warned: AtomicBool,
     /// Is told when requests have been waiting for a while.
@@ -46,6 +48,8 @@ pub struct Request<'a> {
 
 pub struct Reply {
     pub tag: String,
+    /// The length of the whole object, if the body is a range of it.
+    pub whole: Option<usize>,
     pub body: Vec<u8>,
 }
 
@@ -91,8 +95,8 @@ impl Bucket {
             .timeout_connect(Some(SILENCE))
             .timeout_per_read(Some(SILENCE))
             .timeout_per_write(Some(SILENCE));
-        let (agent, (has_answered, has_warned)) = (config.build().new_agent(), Default::default());
-        Ok(Bucket { agent, signer, scheme, host, root, has_answered, has_warned, on_delay })
+        let (agent, has_warned) = (config.build().new_agent(), AtomicBool::new(false));
+        Ok(Bucket { agent, signer, scheme, host, root, has_warned, on_delay })
     }
 
     /// A missing key is [`ErrorKind::NotFound`], and a condition that does not hold is [`ErrorKind::AlreadyExists`].
@@ -103,12 +107,12 @@ impl Bucket {
                 Err(Trouble::Passing(cause)) => format!("{}://{}: {cause}", self.scheme, self.host),
                 Err(Trouble::Lasting(error)) => return Err(error),
                 Ok(reply) => {
-                    self.has_answered.store(true, Relaxed);
+                    HAS_ANSWERED.store(true, Relaxed);
                     self.has_warned.store(false, Relaxed);
                     return Ok(reply);
                 }
             };
-            if start.elapsed() > if self.has_answered.load(Relaxed) { PATIENCE } else { FIRST_PATIENCE } {
+            if start.elapsed() > if HAS_ANSWERED.load(Relaxed) { PATIENCE } else { FIRST_PATIENCE } {
                 return Err(io::Error::other(cause));
             } else if start.elapsed() > WARN_AFTER && !self.has_warned.swap(true, Relaxed) {
                 let most = PATIENCE.as_secs();
@@ -137,14 +141,16 @@ impl Bucket {
         let mut response = sent.map_err(malformed)?.map_err(passing)?;
         let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok()).map(str::to_owned);
         let (status, tag, region) = (response.status(), header("etag"), header("x-amz-bucket-region"));
+        let whole = header("content-range").and_then(|range| range.rsplit('/').next()?.parse().ok());
         let body = response.body_mut().with_config().read_to_vec().map_err(passing)?;
-        let reply = Reply { tag: tag.unwrap_or_default(), body };
+        let reply = Reply { tag: tag.unwrap_or_default(), whole, body };
         // The end of an upload can fail after its status has been sent.
         let failed_late = request.method == "POST" && !reply.fields("Code").is_empty();
         if status.is_success() && !failed_late {
             return Ok(reply);
         }
-        let code = reply.fields("Code").pop().unwrap_or(format!("HTTP {status}"));
+        let code = reply.fields("Code").pop().inspect(|_| HAS_ANSWERED.store(true, Relaxed));
+        let code = code.unwrap_or(format!("HTTP {status}"));
         let kind = match (status.as_u16(), code.as_str()) {
             (200 | 408 | 429 | 500 | 502..=504, _) | (_, "RequestTimeout" | "ConditionalRequestConflict") => {
                 return Err(Trouble::Passing(code));

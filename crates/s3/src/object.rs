@@ -46,13 +46,15 @@ impl Object {
     fn fetch(&mut self, start: usize) -> io::Result<()> {
         let range = format!("bytes={start}-{}", start + PART - 1);
         let request = Request { method: "GET", key: &self.key, header: Some(("range", &range)), ..Request::default() };
-        let body = match self.bucket.send(request) {
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof => Vec::new(),
-            Err(error) => return Err(error),
-            Ok(reply) if *self.tag.get_or_insert(reply.tag.clone()) == reply.tag => reply.body,
-            Ok(_) => return Err(io::Error::other("it was replaced while it was being read")),
+        let (body, whole) = match self.bucket.send(request) {
+            Ok(reply) if *self.tag.get_or_insert(reply.tag.clone()) == reply.tag => (reply.body, reply.whole),
+            // No range lies within an empty object.
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof && start == 0 => (Vec::new(), None),
+            Err(error) if error.kind() != ErrorKind::UnexpectedEof => return Err(error),
+            _ => return Err(io::Error::other("it was replaced while it was being read")),
         };
-        (self.next, self.piece) = ((body.len() == PART).then_some(start + PART), Cursor::new(body));
+        let end = start + body.len();
+        (self.next, self.piece) = (whole.filter(|whole| end < *whole).map(|_| end), Cursor::new(body));
         Ok(())
     }
 }

@@ -1,8 +1,10 @@
 //! HTTP: calling servers, and being called.
 
 pub(crate) mod client;
+mod fetch;
 pub(crate) mod ingest;
 pub(crate) mod operators;
+mod redirect;
 pub(crate) mod request;
 mod server;
 mod view;
@@ -15,16 +17,16 @@ pub(crate) static CLIENT: System = System {
     schemes: &[("http", 80, false), ("https", 443, true)],
     subject: "url",
     source: Some(Side {
-        open: client::Fetcher::open,
-        settings: &["token", "header", "fetchInterval", "iterations"],
+        open: fetch::Fetcher::open,
+        settings: &["token", "header", "timeout", "fetchInterval", "iterations"],
         weakness: |_| Some((Guarantee::None, "fetches what the server has at the time")),
     }),
     sink: Some(Side {
-        open: |endpoint, _| Ok(Box::new(client::Client::new(endpoint)?)),
-        settings: &["token", "header"],
+        open: |endpoint, notices| Ok(Box::new(client::Client::new(endpoint, notices)?)),
+        settings: &["token", "header", "timeout"],
         weakness: |_| Some((Guarantee::AtLeastOnce, "posts again what the server had not answered")),
     }),
-    service: Some(|endpoint| Ok(Box::new(client::Client::new(endpoint)?))),
+    service: Some(|endpoint| Ok(Box::new(client::Client::new(endpoint, &Default::default())?))),
 };
 
 pub(crate) static LISTENER: System = System {

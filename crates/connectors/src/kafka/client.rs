@@ -52,6 +52,7 @@ pub(super) fn config(endpoint: &Endpoint, notices: &Notices, defaults: &[(&str, 
                 Some((user, password)) => _ = config.set("sasl.username", user).set("sasl.password", password),
                 None => return fatal("`sasl.jaas.config` must give a `username` and a `password`"),
             },
+            "max.request.size" => _ = config.set("message.max.bytes", value),
             "ssl.truststore.location" => _ = config.set("ssl.ca.location", value),
             _ if name.ends_with("serializer") && value.starts_with("org.apache.kafka.common.serialization.") => {}
             _ if OURS.contains(&name) => {

@@ -147,13 +147,20 @@ impl Reader {
         })
     }
 
+    /// To a reader of what is committed, a log seems to end where its oldest open transaction starts.
+    fn end_of_log(&self, (topic, number): &Partition) -> Outcome<i64> {
+        let mut config = client::config(&self.endpoint, &Notices::default(), &[])?;
+        let reader: BaseConsumer = config.set("isolation.level", "read_uncommitted").create()?;
+        Ok(reader.fetch_watermarks(topic, *number, TIMEOUT)?.1)
+    }
+
     fn discover(&mut self, batch: &mut Batch) -> Outcome {
         let mut added = Vec::new();
         for partition in self.partitions()?.into_iter().filter(|it| !self.assigned.contains_key(it)) {
             let ((topic, number), (low, high)) =
                 (&partition, self.consumer.fetch_watermarks(&partition.0, partition.1, TIMEOUT)?);
             let start = self.start(&partition, (low, high))?;
-            if start < low || start > high {
+            if start < low || start > high && start > self.end_of_log(&partition)? {
                 let why = if start < low {
                     "messages were deleted before they were read"
                 } else {
@@ -226,6 +233,8 @@ impl Reader {
                 Some(Err(error)) => match (error.rdkafka_error_code(), Trouble::from(error)) {
                     // The client turns to another broker by itself.
                     (Some(Code::BrokerTransportFailure | Code::Resolve), _) => break,
+                    // The client looks for its group even if it will never use it.
+                    (Some(Code::GroupAuthorizationFailed), _) if !self.has_group => {}
                     // Connecting again finds out which partition it is, and what is missing.
                     (Some(Code::AutoOffsetReset), Trouble::Fatal(cause)) => return passing(cause),
                     (_, trouble) => return Err(trouble),

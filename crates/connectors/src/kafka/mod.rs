@@ -40,7 +40,7 @@ pub(crate) static KAFKA: System = System {
         open: open_sink,
         #[cfg(not(feature = "kafka"))]
         open: |_, _| crate::message::fatal(ABSENT),
-        settings: &["consistentRegionPolicy", "propertiesFile", "properties.*"],
+        settings: &["consistentRegionPolicy", "prefix", "propertiesFile", "properties.*"],
         weakness: |endpoint| {
             let is_plain =
                 endpoint.text("consistentRegionPolicy").is_some_and(|it| it.eq_ignore_ascii_case("NonTransactional"));

@@ -18,6 +18,7 @@ struct Writer {
     producer: BaseProducer<Ear>,
     /// It only reads the marks.
     marks: Option<BaseConsumer<Ear>>,
+    has_fixed_topics: bool,
 }
 
 pub(super) fn open(endpoint: &Endpoint, notices: &Notices) -> Outcome<Box<dyn Sink>> {
@@ -25,7 +26,7 @@ pub(super) fn open(endpoint: &Endpoint, notices: &Notices) -> Outcome<Box<dyn Si
     // Keys go to the partitions that Java's producer would choose.
     let defaults = [
         ("partitioner", "murmur2_random"),
-        ("enable.idempotence", "true"),
+        ("enable.idempotence", if rules_out_idempotence(endpoint) { "false" } else { "true" }),
         ("message.timeout.ms", "20000"),
         ("linger.ms", "1"),
     ];
@@ -36,7 +37,8 @@ pub(super) fn open(endpoint: &Endpoint, notices: &Notices) -> Outcome<Box<dyn Si
         marks = Some(own.create_with_context(Ear::default())?);
         config.set("transactional.id", writer);
     }
-    let writer = Writer { producer: config.create_with_context(Ear::default())?, marks };
+    let has_fixed_topics = endpoint.text("topic").is_some();
+    let writer = Writer { producer: config.create_with_context(Ear::default())?, marks, has_fixed_topics };
     // This fences earlier producers off, and settles the transaction that they left.
     let opened = match writer.marks {
         Some(_) => writer.producer.init_transactions(2 * TIMEOUT),
@@ -45,6 +47,17 @@ pub(super) fn open(endpoint: &Endpoint, notices: &Notices) -> Outcome<Box<dyn Si
     writer.producer.poll(Duration::from_millis(1));
     opened.map_err(|error| writer.producer.context().explain(error.into()))?;
     Ok(Box::new(writer))
+}
+
+/// Java's producer then does without it. Transactions cannot.
+fn rules_out_idempotence(endpoint: &Endpoint) -> bool {
+    let conflicts = |(name, value): (&str, &str)| match name {
+        "acks" => matches!(value, "0" | "1"),
+        "retries" => value == "0",
+        "max.in.flight.requests.per.connection" => value.parse().is_ok_and(|most: u32| most > 5),
+        _ => false,
+    };
+    endpoint.text("writer").is_none() && endpoint.under("properties.").any(conflicts)
 }
 
 /// The mark is kept under every topic that is written, so any of them finds it again.
@@ -83,6 +96,10 @@ impl Sink for Writer {
             mark = mark.max(place.offset().to_raw().unwrap_or(0));
         }
         Ok(mark as u64)
+    }
+
+    fn has_one_mark(&self) -> bool {
+        self.has_fixed_topics
     }
 
     fn send(&mut self, messages: &[&Message], mark: Option<u64>) -> Outcome {

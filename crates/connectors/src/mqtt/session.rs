@@ -81,6 +81,9 @@ impl Session {
             session.wire.secure(endpoint)?;
         }
         let (user, password) = (endpoint.text("user"), endpoint.text("password"));
+        if !is_v5 && user.is_none() && password.is_some() {
+            return fatal("MQTT 3.1.1 takes a `password` only with a `user`");
+        }
         let flags = u8::from(user.is_some()) << 7 | u8::from(password.is_some()) << 6 | u8::from(!lasts) << 1;
         let mut body = [&b"\0\x04MQTT"[..], &[4 + u8::from(is_v5), flags]].concat();
         body.extend(endpoint.number::<u16>("keepAliveInterval")?.unwrap_or(60).max(10).to_be_bytes());

@@ -35,7 +35,7 @@ struct Queue {
     weight: usize,
     /// The other side has every message before this one.
     confirmed: u64,
-    /// Each halves what is sent at once, for a system that has room for some messages and refuses the rest.
+    /// Each halves what is sent at once, for a system that has room or time for only some of the messages.
     failures: u32,
 }
 
@@ -65,12 +65,13 @@ fn session(open: OpenSink, link: &Link<Queue>, attempt: &Attempt) -> Outcome {
             attempt.succeeded();
             continue;
         };
-        let most = if is_exact { usize::MAX } else { (sink.appetite() >> failures).max(1) };
+        let most =
+            if is_in_doubt || is_exact && failures == 0 { usize::MAX } else { (sink.appetite() >> failures).max(1) };
         let messages: Vec<_> = starting_at(first, &parcels).take(most).collect();
         let mut end = first + messages.len() as u64;
         if std::mem::take(&mut is_in_doubt) {
             end = sink.mark(&messages)?;
-            if (1..first).contains(&end) {
+            if (1..first).contains(&end) && sink.has_one_mark() {
                 let (system, count) = (attempt.endpoint.describe(), first - end);
                 link.notices.warn(format!("{system} has lost {count} messages that it had confirmed"));
             }

@@ -28,7 +28,7 @@ pub(crate) const ROWS: &str = "rows";
 pub(crate) const ORDER: &str = "order";
 
 const MARKS: &str = "CREATE TABLE IF NOT EXISTS splume_marks (writer text PRIMARY KEY, written bigint NOT NULL)";
-/// The answers to so many statements fit in a socket's buffer, so neither side waits for the other to read.
+/// So many statements are sent before their answers are looked at.
 const PIPELINE: usize = 1024;
 /// The state of a statement that has timed out, which no row is to blame for.
 const CANCELLED: &str = "57014";
@@ -104,6 +104,8 @@ impl Sink for Writer {
 
     fn send(&mut self, messages: &[&Message], mark: Option<u64>) -> Outcome {
         self.session.queue("BEGIN", &[]);
+        // What is refused only by the commit could not be left out.
+        self.skips.iter().for_each(|_| self.session.queue("SET CONSTRAINTS ALL IMMEDIATE", &[]));
         if let Some(mark) = mark {
             let advance = "UPDATE splume_marks SET written = $3 WHERE writer = $1 AND written = $2 RETURNING written";
             self.session.queue(advance, &[&self.name, &self.mark.to_string(), &mark.to_string()]);

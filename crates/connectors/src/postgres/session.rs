@@ -4,7 +4,6 @@ use crate::endpoint::Endpoint;
 use crate::message::{Answer, Outcome, Trouble, fatal, passing};
 use crate::wire::{Fields, Wire, garbled};
 use postgres_protocol::authentication::{md5_hash, sasl};
-use std::time::Duration;
 
 pub(super) struct Session {
     wire: Wire,
@@ -95,9 +94,7 @@ impl Session {
         session.wire.out.extend(body.bytes().chain([0]));
         session.log_in(&user, given("password", "PGPASSWORD"))?;
         session.answer()?.refusal.map_or(Ok(()), |it| Err(blame(it)))?;
-        // A statement may take long. The system's probes notice a server that is gone.
-        session.wire.patience = Duration::MAX;
-        Ok(session)
+        session.wire.allow_silence().map(|()| session)
     }
 
     fn log_in(&mut self, user: &str, password: Option<String>) -> Outcome {

@@ -31,6 +31,7 @@ pub(crate) static RABBITMQ: System = System {
     service: None,
 };
 
+const BLOCKED: Method = (10, 60);
 const EXCHANGE_DECLARE: Method = (40, 10);
 const QUEUE_DECLARE: Method = (50, 10);
 const QUEUE_BIND: Method = (50, 20);
@@ -172,6 +173,9 @@ impl Sink for Publisher {
                 },
                 Some(Frame::Method(NACK, _)) => return passing("the server could not take a message"),
                 Some(Frame::Method(RETURN, _)) => returned += 1,
+                Some(Frame::Method(BLOCKED, mut fields)) => {
+                    self.notices.warn(format!("RabbitMQ takes no messages for now, as it is {}", fields.text(1)?))
+                }
                 Some(_) => {}
                 None => self.session.pulse().and_then(|()| self.session.wire.fill())?,
             }

@@ -45,7 +45,9 @@ impl Session {
         session.expect((10, 10))?;
         let [user, password] = ["user", "password"].map(|it| endpoint.text(it).unwrap_or("guest"));
         let (mut table, mut hello) = (b"\x07productS\0\0\0\x06splume\x0ccapabilitiesF".to_vec(), Vec::new());
-        counted(&mut table, 4, b"\x1cauthentication_failure_closet\x01\x16consumer_cancel_notifyt\x01")?;
+        let abilities =
+            b"\x1cauthentication_failure_closet\x01\x16consumer_cancel_notifyt\x01\x12connection.blockedt\x01";
+        counted(&mut table, 4, abilities)?;
         counted(&mut hello, 4, table)?;
         counted(&mut hello, 1, "PLAIN")?;
         counted(&mut hello, 4, format!("\0{user}\0{password}"))?;

@@ -146,6 +146,25 @@ fn rabbitmq() {
 }
 
 #[test]
+#[ignore = "needs RabbitMQ"]
+fn a_sink_waits_out_an_alarm_of_rabbitmq() {
+    let (mut server, scratch) = (broker(Kind::Rabbit), scratch(50_000));
+    let (usual, [url, _]) = (server.folder.read("server.conf"), urls(Kind::Rabbit, server.port, "alarm"));
+    let mut restart = |setting: &str| {
+        server.kill();
+        server.folder.write("server.conf", format!("{usual}{setting}\n"));
+        server.start();
+    };
+    restart("vm_memory_high_watermark.absolute = 1MB");
+    let job = start(&scratch, "job", &copying("numbers.csv", &url));
+    await_log(&scratch, "job", "low on memory");
+    std::thread::sleep(outage());
+    assert!(!text(&scratch, "job.log").contains("trying again"), "{}", text(&scratch, "job.log"));
+    restart("");
+    job.finish(b"", TIMEOUT).unwrap().output();
+}
+
+#[test]
 #[ignore = "needs NATS"]
 fn nats_is_read_exactly_once_and_a_gap_is_reported() {
     let (server, scratch) = (broker(Kind::Nats), scratch(30_000));

@@ -38,6 +38,22 @@ fn objects_on_s3_are_too() {
     ["s3://checkpoints/files/all.parquet", "s3://checkpoints/files/all.csv.gz"]
         .into_iter()
         .for_each(is_exact_through_crashes);
+    // An object is fetched in pieces of 8 MiB.
+    for lines in [0, 1 << 19, (1 << 19) + 1] {
+        let (scratch, url) = (scratch(0), "s3://checkpoints/files/whole.csv");
+        let text: String = (0..lines).map(|n| format!("{}\n", 100_000_000_000_000u64 + n)).collect();
+        let copy = |from, to| {
+            format!(
+                "stream<int64 n> N = FileSource() {{ param file: \"{from}\"; }} () as S = FileSink(N) {{ param file: \"{to}\"; }}"
+            )
+        };
+        scratch.write("in", &text);
+        for (from, to) in [("in", url), (url, "out")] {
+            scratch.write("copy.spl", format!("composite Main {{ graph {} }}", copy(from, to)));
+            scratch.run(["run", "copy.spl"]).output();
+        }
+        assert!(scratch.read("out") == text, "{lines}");
+    }
     assert_fails(&copy(&scratch(0), "s3://checkpoints/files/none.avro", "-"), "none.avro");
 }
 

@@ -3,8 +3,11 @@
 use crate::common::Scratch;
 use crate::common::ports::free_port;
 use crate::jobs::*;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
 use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
 
 fn curl(words: &[&str]) -> Command {
     let mut command = Command::new("curl");
@@ -13,7 +16,7 @@ fn curl(words: &[&str]) -> Command {
 }
 
 fn await_port(scratch: &Scratch, port: u16) {
-    eventually(scratch, "the listener", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+    eventually(scratch, "the listener", || TcpStream::connect(("127.0.0.1", port)).is_ok());
 }
 
 #[test]
@@ -82,4 +85,68 @@ fn requests_posts_and_fetches() {
     let fetch =
         r#"stream<rstring line> Got = InetSource() { param URIList : ["URL/hot"]; iterations : 1; initDelay : 0.5; }"#;
     assert_eq!(client(&format!("{fetch} {print}")).matches("a&b=c").count(), 2);
+}
+
+/// Gives each request the next of some answers, in pieces a second apart, and keeps the requests' heads.
+fn scripted(answers: Vec<String>) -> (String, mpsc::Receiver<String>) {
+    let (listener, (heard, heads)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let serve = move |answer: String, mut socket: TcpStream| {
+        let mut reader = BufReader::new(socket.try_clone().unwrap());
+        let head: Vec<_> = (&mut reader).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+        _ = heard.send(head.join("\n").to_lowercase());
+        for (index, piece) in
+            format!("HTTP/1.1 {}", answer.replacen('\r', "\r\nConnection: close\r", 1)).split('|').enumerate()
+        {
+            std::thread::sleep(Duration::from_secs(index.min(1) as u64));
+            _ = socket.write_all(piece.as_bytes());
+        }
+        _ = std::io::copy(&mut reader, &mut std::io::sink());
+    };
+    std::thread::spawn(move || {
+        for (answer, socket) in answers.into_iter().zip(listener.incoming()) {
+            let serve = serve.clone();
+            std::thread::spawn(move || serve(answer, socket.unwrap()));
+        }
+    });
+    (url, heads)
+}
+
+fn document(tag: &str, length: usize, text: &str) -> String {
+    format!("200 OK\r\nETag: \"{tag}\"\r\nContent-Length: {length}\r\n\r\n{text}")
+}
+
+fn empty(status: &str, header: &str) -> String {
+    format!("{status}\r\n{header}\r\nContent-Length: 0\r\n\r\n")
+}
+
+#[test]
+fn a_redirect_keeps_the_method_and_takes_no_secret_to_another_server() {
+    let (other, there) = scripted(vec![empty("204 No Content", "A: b")]);
+    let (first, here) =
+        scripted(vec![empty("308 Moved", "Location: b"), empty("307 Moved", &format!("Location: {other}/c"))]);
+    copy(&scratch(1), "numbers.csv", &format!("{first}/a#token=first-secret&header=X-Key:second-secret")).output();
+    let heads: Vec<_> = here.try_iter().chain(there.try_iter()).collect();
+    let seen: Vec<_> = heads.iter().map(|head| (&head[..7], head.matches("-secret").count())).collect();
+    assert_eq!(seen, [("post /a", 2), ("post /b", 2), ("post /c", 0)]);
+    assert_fails(&copy(&scratch(1), "numbers.csv", &scripted(vec![empty("302 Found", "Location: /b")]).0), "302");
+}
+
+#[test]
+fn a_document_that_stalls_is_taken_up_again_unless_it_has_changed() {
+    let (url, _heads) = scripted(vec![
+        empty("429 Busy", "Retry-After: 1"),
+        document("a", 6, "1\n"),
+        document("a", 6, "1\n2\n"),
+        document("b", 6, "7\n8\n9\n"),
+    ]);
+    let done = copy(&scratch(0), &format!("{url}/#format=csv&timeout=0.5"), "-");
+    assert_eq!(done.stdout, b"n\n1\n2\n7\n8\n9\n", "{}", done.stderr);
+    assert!(done.stderr.contains("again in 1.0 s") && done.stderr.contains("has changed since"), "{}", done.stderr);
+}
+
+#[test]
+fn a_stream_may_be_silent_for_any_time() {
+    let (url, _heads) = scripted(vec!["200 OK\r\nTransfer-Encoding: chunked\r\n\r\n5\r\n1\n2|3\n\r\n0\r\n\r\n".into()]);
+    assert_eq!(copy(&scratch(0), &format!("{url}/#format=csv&timeout=0.5"), "-").output(), "n\n1\n23\n");
 }

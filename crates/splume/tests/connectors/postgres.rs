@@ -118,3 +118,24 @@ fn a_table_is_read_in_the_order_of_its_time_and_by_the_declared_columns() {
     assert_eq!(run("id INT, x DOUBLE, j STRING", "SELECT x, j FROM events WHERE id = 1").output(), "x,j\nNaN,{}\n");
     assert_fails(&run("idd INT", "SELECT * FROM events"), "\"idd\" does not exist");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_server_that_says_much_of_large_rows_does_not_stall_the_sink() {
+    let (server, scratch) = (Server::new(Kind::Postgres), scratch(1000));
+    server.sql(
+        "CREATE TABLE texts (t text);
+         CREATE FUNCTION tell() RETURNS trigger AS 'BEGIN RAISE NOTICE ''%'', new; RETURN new; END' LANGUAGE plpgsql;
+         CREATE TRIGGER told BEFORE INSERT ON texts FOR EACH ROW EXECUTE FUNCTION tell()",
+    );
+    scratch.write(
+        "copy.sql",
+        "CREATE TABLE source (t STRING); CREATE TABLE target (t STRING); INSERT INTO target SELECT t FROM source;",
+    );
+    scratch.write("texts.csv", format!("t\n{}", format!("{}\n", "x".repeat(20_000)).repeat(700)));
+    let tls = format!("&sslmode=require&caFile={}", server.folder.path().join("cert.pem").display());
+    for settings in ["", &tls] {
+        copy(&scratch, "texts.csv", &format!("{}?table=texts{settings}", server.database(server.port))).output();
+    }
+    assert_eq!(server.sql("SELECT count(*) FROM texts"), "1400\n");
+}
