@@ -1,13 +1,17 @@
-//! `splume-bare read|write PLACE COUNT` moves rows with a client alone. `splume-bare kafka` serves a mock cluster.
+//! `splume-bare read|write PLACE COUNT` moves rows with a client alone. `splume-bare serve` has a mock Kafka and an HTTP server.
+
+mod fix;
+mod http;
 
 use apache_avro::types::Value;
 use parquet::data_type::{ByteArray, ByteArrayType, Int64Type};
 use parquet::file::properties::WriterProperties;
 use parquet::file::{reader::SerializedFileReader, writer::SerializedFileWriter};
 use splume_connectors::{Endpoint, bare};
+use splume_s3::Object;
 use std::error::Error;
 use std::fs::File;
-use std::io::{BufReader, BufWriter};
+use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 
 type Outcome = Result<(), Box<dyn Error>>;
 
@@ -42,12 +46,21 @@ fn write_parquet(file: File, count: usize) -> Outcome {
     Ok(group.close().and_then(|_| writer.close()).map(drop)?)
 }
 
+/// An upload must know its length, so the rows go to a file first.
+fn write_object(url: &str, count: usize) -> Outcome {
+    let mut rows = BufWriter::new(tempfile::tempfile()?);
+    (0..count).try_for_each(|n| writeln!(rows, "{n},{}", name(n)))?;
+    let mut file = rows.into_inner()?;
+    file.rewind()?;
+    Ok(Object::new(url.as_ref())?.replace_with(file)?)
+}
+
 fn main() -> Outcome {
     let words: Vec<_> = std::env::args().skip(1).collect();
     let [verb, place, count] = &words[..] else {
         let cluster = rdkafka::mocking::MockCluster::new(1)?;
         ["bare", "splume"].into_iter().try_for_each(|topic| cluster.create_topic(topic, 16, 1))?;
-        println!("kafka://{}/TOPIC", cluster.bootstrap_servers());
+        println!("kafka://{}/TOPIC http://{}/TOPIC", cluster.bootstrap_servers(), http::serve()?);
         return Ok(std::io::stdin().read_line(&mut String::new()).map(drop)?);
     };
     let (reads, count) = (verb == "read", count.parse()?);
@@ -60,6 +73,12 @@ fn main() -> Outcome {
             Ok(SerializedFileReader::new(File::open(place)?)?.into_iter().try_for_each(|it| it.map(drop))?)
         }
         (Some("parquet"), false) => write_parquet(File::create(place)?, count),
+        (Some("fix"), true) => fix::read(File::open(place)?, count),
+        (Some("fix"), false) => fix::write(File::create(place)?, (0..count).map(|n| (n, name(n)))),
+        (Some("csv"), true) => {
+            Ok(BufReader::new(Object::open(place.as_ref())?).lines().try_for_each(|it| it.map(drop))?)
+        }
+        (Some("csv"), false) => write_object(place, count),
         (_, true) => Ok(bare::read(Endpoint::of_url(place, true)?, count)?),
         (_, false) => Ok(bare::write(Endpoint::of_url(place, false)?, (0..count).map(|n| (n, name(n))))?),
     }
