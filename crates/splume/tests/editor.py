@@ -58,6 +58,7 @@ async def main(folder):
         "namespace lib;\n// Doubles.\npublic float64 twice(float64 x) { return 2.0 * x; }"
     )
     (folder / "Main.spl").write_text("")
+    (folder / "lib/another.spl").write_text("namespace other; public int32 twice() { return 2; }")
     (folder / "rules").mkdir()
     (folder / "rules/model.bmd").write_text("")
     editor = Editor(folder)
@@ -80,6 +81,7 @@ async def main(folder):
     assert "sqrt(T x)" in str(await editor.hover(at("sqrt", "sqrt|")))
     assert "Doubles." in str(await editor.hover(at("twice", "tw|ice")))
     assert await editor.definition(at("twice", "tw|ice")) == ("twice.spl", 2, 15)
+    assert await editor.definition(at("twice", "other::tw|ice")) == ("another.spl", 0, 30)
     assert await editor.definition(at("(limit", "(|limit")) == ("Main.spl", 6, 40)
     assert await editor.definition(at("(Readings", "(Read|ings")) == ("Main.spl", 4, 24)
     assert await editor.definition(at("(celsius", "(|celsius")) == ("Main.spl", 1, 39)
@@ -89,9 +91,13 @@ async def main(folder):
     assert "hasHeaderLine" in await editor.complete(at("format: csv;", "has|"))
     assert (await editor.complete(at("format: csv", "format: |")))[:2] == ["csv", "txt"]
     assert "Aggregate" in await editor.complete(PROGRAM.split("Custom")[0] + "Agg|")
+    assert "Aggregate" in await editor.complete(PROGRAM.split("Custom")[0] + "spl.relational::Agg|")
 
     document, _ = editor.show("Main.spl", at("    graph", "graph"))
     wanted = types.DocumentFormattingParams(document, types.FormattingOptions(4, True))
+    assert [edit.new_text for edit in await editor.client.text_document_formatting_async(wanted)] == [PROGRAM]
+
+    editor.show("Main.spl", "\ufeff" + at("    graph", "graph"))
     assert [edit.new_text for edit in await editor.client.text_document_formatting_async(wanted)] == [PROGRAM]
 
     for typed in range(len(PROGRAM)):

@@ -57,18 +57,23 @@ impl<'d> Surroundings<'d> {
         let in_parameters = invocation
             .as_ref()
             .is_some_and(|(depth, brace, _)| *depth == 0 && words[*brace..].iter().rfind(is_clause) == Some(&"param"));
+        // A qualified name stands where its namespace begins.
+        let dots = || words[..words.len() - 2].rchunks_exact(2).take_while(|pair| pair[1] == ".").count();
+        let words = if let [.., _, "::"] = words[..] { &words[..words.len() - 2 - 2 * dots()] } else { &words[..] };
         let place = match words[..] {
             [.., "."] => {
                 Place::Member(words.rchunks_exact(2).take_while(|pair| pair[1] == ".").map(|pair| pair[0]).collect())
             }
             [.., "param" | ";"] if in_parameters => Place::ParameterName,
             [.., parameter, ":"] if in_parameters => Place::ParameterValue(parameter),
-            [.., "="] if head(&[&words[..], &["", "(", ")"]].concat()).is_some() && invocation.is_none() => {
-                Place::Operator
-            }
+            [.., "="] if head(&[words, &["", "(", ")"]].concat()).is_some() && invocation.is_none() => Place::Operator,
             _ => Place::Elsewhere,
         };
-        let (operator, streams) = invocation.map(|(.., head)| head).unwrap_or_default();
+        let within = &words[invocation.as_ref().map_or(0, |it| it.1)..];
+        let (operator, mut streams) = invocation.map(|(.., head)| head).unwrap_or_default();
+        // In a port's handler, that port's attributes come first.
+        let handler = within.windows(2).rfind(|pair| is_clause(&&pair[0]) || pair[0] == "onTuple");
+        streams.sort_by_key(|name| handler != Some(&["onTuple", *name][..]));
         Surroundings { index, at, place, operator, streams }
     }
 

@@ -43,9 +43,12 @@ fn found_in(Change { path, open, .. }: Change, toolkits: &[PathBuf]) -> Vec<Json
     }
     // Any other file is part of a rule solution, which is a folder.
     let stands_alone = path.extension().is_some_and(|ending| ending == "spl" || ending == "sql");
-    let is_model = |entry: std::fs::DirEntry| entry.path().extension().is_some_and(|ending| ending == "bmd");
-    let has_model = |folder: &&Path| folder.read_dir().is_ok_and(|entries| entries.flatten().any(is_model));
-    let program = if stands_alone { &path } else { path.ancestors().skip(1).take(8).find(has_model).unwrap_or(&path) };
+    let solution =
+        || path.ancestors().skip(1).take(8).find(|it| it.join("solution.toml").is_file() || has_model(it, 0));
+    let nearby = || path.ancestors().skip(1).take(3).find(|it| has_model(it, 2));
+    let Some(program) = (if stands_alone { Some(&*path) } else { solution().or_else(nearby) }) else {
+        return Vec::new();
+    };
     let outcome = splume_driver::check(&Request {
         path: program.into(),
         unsaved: open,
@@ -54,6 +57,12 @@ fn found_in(Change { path, open, .. }: Change, toolkits: &[PathBuf]) -> Vec<Json
     });
     let mut places = Places { sources: &outcome.sources, documents: BTreeMap::new() };
     outcome.diagnostics.iter().filter_map(|diagnostic| places.diagnostic(diagnostic, &path)).collect()
+}
+
+/// Whether a business model lies in a folder, or up to `depth` below it.
+fn has_model(folder: &Path, depth: usize) -> bool {
+    let mut paths = folder.read_dir().into_iter().flatten().flatten().take(200).map(|entry| entry.path());
+    paths.any(|path| path.extension().is_some_and(|ending| ending == "bmd") || depth > 0 && has_model(&path, depth - 1))
 }
 
 struct Places<'a> {

@@ -16,6 +16,8 @@ use std::path::PathBuf;
 
 struct Server {
     documents: HashMap<PathBuf, Document>,
+    /// As the editor spells them.
+    uris: HashMap<PathBuf, String>,
     checker: diagnostics::Checker,
 }
 
@@ -37,7 +39,7 @@ pub fn serve() -> Result<(), Box<dyn Error + Send + Sync>> {
         _ = sender.send(Notification::new("textDocument/publishDiagnostics".into(), parameters).into())
     };
     let checker = diagnostics::Checker::start(toolkits.map(PathBuf::from).collect(), publish)?;
-    let mut server = Server { documents: HashMap::new(), checker };
+    let mut server = Server { documents: HashMap::new(), uris: HashMap::new(), checker };
     for message in &connection.receiver {
         match message {
             Message::Request(request) if connection.handle_shutdown(&request)? => break,
@@ -63,8 +65,14 @@ impl Server {
             ("textDocument/didSave", _) => {}
             _ => return None,
         }
-        let open = self.documents.values().map(|it| (it.path.clone(), it.text.clone())).collect();
-        self.checker.check(diagnostics::Change { path, uri: uri.into(), open });
+        let open: Vec<_> = self.documents.values().map(|it| (it.path.clone(), it.text.clone())).collect();
+        self.uris.insert(path.clone(), uri.into());
+        // Any other file may depend on this one, but compiling them all at each key would be slow.
+        let others = self.documents.keys().filter(|it| method == "textDocument/didSave" && **it != path);
+        for path in [&path].into_iter().chain(others) {
+            let uri = self.uris.get(path)?.clone();
+            self.checker.check(diagnostics::Change { path: path.clone(), uri, open: open.clone() });
+        }
         Some(())
     }
 
@@ -74,8 +82,9 @@ impl Server {
         let at = document.and_then(|document| Some((document, document.offset(&params["position"])?)));
         let result = match &*method {
             "textDocument/formatting" => document.and_then(|document| {
-                let text = crate::format(splume_syntax::FileId::LONE, &document.text).ok()?;
-                Some(json!([{ "range": document.range(0..document.text.len()), "newText": text }]))
+                let body = document.text.trim_start_matches('\u{feff}');
+                let (text, end) = (crate::format(splume_syntax::FileId::LONE, body).ok()?, document.text.len());
+                Some(json!([{ "range": document.range(end - body.len()..end), "newText": text }]))
             }),
             "textDocument/hover" => at.and_then(|(document, at)| {
                 let (code, doc) = match names::find(document, at, &self.documents)? {

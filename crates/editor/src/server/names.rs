@@ -212,19 +212,42 @@ pub(super) fn find(document: &Document, at: usize, open: &HashMap<PathBuf, Docum
     let around = Surroundings::of(document, start);
     if let Some(own) = index.definitions.iter().find(|it| it.name.span.start == token.start) {
         return Some(written(document, own));
-    } else if let Some(definition) = around.written().iter().find(|it| around.label(it) == name) {
+    } else if let Some(definition) = around.written().iter().find(|it| around.label(it) == name)
+        && namespaces(document, start, name).contains(&index.namespace.clone().unwrap_or_default())
+    {
         return Some(written(document, definition));
     }
     let built_in = around.built_in().into_iter().chain(library::operators()).find(|entry| entry.name == name);
     built_in.map(Found::BuiltIn).or_else(|| {
-        let in_file =
-            |other: &Document| other.index().named(name, usize::MAX - 1).map(|definition| written(other, definition));
+        let visible = namespaces(document, start, name);
+        let in_file = |other: &Document| {
+            let index = Some(other.index()).filter(|it| visible.contains(&it.namespace.clone().unwrap_or_default()))?;
+            index.named(name, usize::MAX - 1).map(|definition| written(other, definition))
+        };
         let read = |path: &PathBuf| std::fs::read_to_string(path).ok().filter(|text| text.contains(name));
         let in_path = |path: PathBuf| {
             open.get(&path).map_or_else(|| in_file(&Document::new(path.clone(), read(&path)?)), in_file)
         };
         project_files(document).into_iter().find_map(in_path)
     })
+}
+
+/// Those in which the name at `start` may be defined: the one before it, or else the file's own and those that it uses.
+fn namespaces(document: &Document, start: usize, name: &str) -> Vec<String> {
+    let before = document.index().tokens.iter().take_while(|token| (token.start as usize) < start);
+    let words: Vec<_> = before.map(|token| &document.text[token.start as usize..token.end as usize]).collect();
+    let ending_at = |end: usize| {
+        let dots = words[..end.saturating_sub(1)].rchunks_exact(2).take_while(|pair| pair[1] == ".").count();
+        words[end.saturating_sub(1 + 2 * dots)..end].concat()
+    };
+    if words.last() == Some(&"::") {
+        return vec![ending_at(words.len() - 1)];
+    }
+    let used = words.split_inclusive(|word| *word == ";").filter_map(|words| match words {
+        ["use", namespace @ .., "::", last, ";"] if [name, "*"].contains(last) => Some(namespace.concat()),
+        _ => None,
+    });
+    used.chain([document.index().namespace.clone().unwrap_or_default(), String::new()]).collect()
 }
 
 /// The SPL files under the folder that holds the document's namespace.
