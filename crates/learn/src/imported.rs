@@ -182,7 +182,7 @@ impl Imported {
             Format::Pmml(document) => document.score(row),
             Format::Onnx(network) => network.score(row),
         };
-        (!prediction.is_nan()).then_some(prediction)
+        (!prediction.is_nan() && !self.probabilities().iter().any(|it| it.is_nan())).then_some(prediction)
     }
 
     /// For each class, its probability in the row last scored.

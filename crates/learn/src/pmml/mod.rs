@@ -41,6 +41,13 @@ impl Document {
             return Err(root.unknown_choice("version"));
         }
         let element = root.children.iter().find(|it| is_model(it)).ok_or_else(|| root.damaged("it holds no model"))?;
+        let is_computed = |field: &&Element| {
+            matches!(field.get("feature"), Some("transformedValue" | "decision"))
+                && field.get("isFinalResult") != Some("false")
+        };
+        if let Some(field) = element.within("Output", "OutputField").find(is_computed) {
+            return Err(field.unknown_choice("feature"));
+        }
         let dictionary = root.within("DataDictionary", "DataField").map(|field| Ok((field.required("name")?, field)));
         let dictionary: HashMap<_, _> = dictionary.collect::<Read<_>>()?;
         let declaration = |field: &Element| {

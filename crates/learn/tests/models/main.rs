@@ -73,3 +73,15 @@ fn a_damaged_file_is_refused_or_scores() {
     }
     assert!(refused > 500, "{refused}");
 }
+
+#[test]
+fn a_class_whose_probability_is_no_number_is_no_answer() {
+    assert_eq!(Imported::open(&exported("logistic-grade.onnx")).unwrap().score(&[f64::INFINITY, 2.0, 3.0]), None);
+}
+
+#[test]
+fn an_output_that_transforms_the_prediction_is_refused() {
+    let output = r#"</MiningSchema><Output><OutputField name="e" feature="transformedValue"/></Output>"#;
+    let text = std::fs::read_to_string(exported("linear.pmml")).unwrap().replacen("</MiningSchema>", output, 1);
+    assert!(Imported::read("m", text.as_bytes()).is_err_and(|error| error.message.contains("transformedValue")));
+}

@@ -46,6 +46,9 @@ impl Reader<'_, '_, '_> {
             (_, Reading::Prediction, _) => Ok(global.ty.clone()),
             (_, Reading::Probability, Some(Method::Logistic)) => Ok(Ty::Number),
             (Subject::Imported(import), Reading::Probability, _) if import.model.has_probability() => Ok(Ty::Number),
+            (Subject::Imported(_), Reading::Probability, _) => {
+                Err("gives no probability; that takes two classes, of which one is called `1` or `true`")
+            }
             (_, Reading::Probability, _) => Err("gives no probability; a logistic regression does"),
             (_, Reading::ClusterSize, Some(Method::Clusters { .. } | Method::Density { .. })) => Ok(Ty::Integer),
             (_, Reading::ClusterSize, _) => Err("has no clusters"),
@@ -64,6 +67,21 @@ impl Reader<'_, '_, '_> {
             ty: model.attributes[id].ty.clone(),
             span: subject.span,
         })
+    }
+
+    /// An enumeration is given to an imported model as text, which must be spelt as the model has it.
+    fn check_categories(&self, id: GlobalId, feature: &Expr, name: &str) -> Read<()> {
+        let (Subject::Imported(import), Ty::Enumeration(own)) = (&self.solution.globals[id].subject, &feature.ty)
+        else {
+            return Ok(());
+        };
+        let values = &self.solution.model.enumerations[*own].values;
+        if values.iter().any(|value| import.model.symbol(value.as_bytes()) >= 0.0) {
+            return Ok(());
+        }
+        let message = format!("the model knows none of the values of `{name}`, such as `{}`", values[0]);
+        Err(Diagnostic::error(feature.span, message)
+            .help("capitals matter; make the attribute a text, spelt as the model has it"))
     }
 
     fn features(&mut self, id: GlobalId, subject: &Expr) -> Read<Vec<Expr>> {
@@ -96,7 +114,7 @@ impl Reader<'_, '_, '_> {
             let feature = self.feature(subject, &name)?;
             let is_plain = |ty: &Ty| ty.is_numeric() || *ty == Ty::Boolean;
             features.push(match ty {
-                Some(Ty::Text) => self.written(feature)?,
+                Some(Ty::Text) => self.check_categories(id, &feature, &name).and_then(|()| self.written(feature))?,
                 Some(ty) if !(is_plain(&ty) && is_plain(&feature.ty)) => {
                     self.coerce(feature, &ty, &format!("the feature `{name}`"))?
                 }
