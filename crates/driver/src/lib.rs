@@ -13,6 +13,7 @@ mod languages;
 pub mod processes;
 mod profile;
 mod project;
+mod secrets;
 mod service;
 mod state;
 pub mod watch;

@@ -51,7 +51,8 @@ function parse(text) {
  * @returns {Promise<any>}
  */
 export async function call(method, path, body) {
-  const headers = { authorization: `Bearer ${sessionStorage.getItem(KEY)}` };
+  // A header cannot hold every character, and no token has such a one.
+  const headers = { authorization: `Bearer ${sessionStorage.getItem(KEY)?.replace(/[^\x21-\x7e]/g, "?")}` };
   const response = await fetch(`../v1/${path}`, { method, headers, body: JSON.stringify(body) }).catch(() => {
     throw new Error("splume does not answer");
   });

@@ -39,12 +39,12 @@ pub struct Hosted {
 }
 
 fn shown<'d>(diagnostics: impl IntoIterator<Item = &'d Diagnostic>, sources: &Sources) -> String {
-    diagnostics.into_iter().map(|it| it.render(sources, false)).collect()
+    diagnostics.into_iter().map(|it| crate::secrets::render(it, sources)).collect()
 }
 
 fn reporter(sources: &Arc<Sources>) -> Report {
     let sources = sources.clone();
-    Arc::new(move |diagnostic| eprint!("{}", diagnostic.render(&sources, false)))
+    Arc::new(move |diagnostic| eprint!("{}", crate::secrets::render(&diagnostic, &sources)))
 }
 
 impl Hosted {

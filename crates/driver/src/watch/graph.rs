@@ -76,16 +76,10 @@ fn source(span: Span, sources: &Sources) -> Json {
         .unwrap_or_default();
     let (text, margin) = (&text[..statement_end(text)], text.bytes().take_while(u8::is_ascii_whitespace).count());
     let lines = text.lines().take(MOST_LINES).map(|line| {
-        let (lower, indent) =
-            (line.to_lowercase(), line.bytes().take(margin).take_while(u8::is_ascii_whitespace).count());
-        let is_secret = ["password", "secret", "token", "authorization"]
-            .iter()
-            .any(|word| lower.replace("tokenize", "").contains(word))
-            || line.split_once("://").is_some_and(|(_, rest)| rest.contains('@'));
-        let end = line.find(['"', '\'']).filter(|_| is_secret);
-        end.map_or(line[indent..].into(), |end| format!("{}…", &line[indent..end]))
+        let indent = line.bytes().take(margin).take_while(u8::is_ascii_whitespace).count();
+        crate::secrets::cut_short(&line[indent..])
     });
-    json!({ "file": sources.file_name(span.file), "line": line, "text": lines.collect::<Vec<String>>().join("\n") })
+    json!({ "file": sources.file_name(span.file), "line": line, "text": lines.collect::<Vec<_>>().join("\n") })
 }
 
 pub(crate) fn describe(plan: &Plan, sources: &Sources) -> Json {

@@ -132,7 +132,11 @@ impl Checker<'_> {
             "view" if self.settings.in_instance => self.view(span, &keys, subject),
             "view" => {
                 self.named_port(keys.required("port")?, subject.outputs, "output")?;
-                self.has_no_effect(span, "`@view`", "to see a stream, write it to `/dev/stdout` with a `FileSink`");
+                self.has_no_effect(
+                    span,
+                    "`@view`",
+                    "it is for a job in an instance; with `splume run`, use `--tap` or `--console`",
+                );
                 Ok(())
             }
             "eventTime" => self.event_time(span, &keys, subject).map(|it| directives.event_time = Some(it)),
