@@ -3,9 +3,7 @@
 use crate::message::Failure;
 use serde::{Deserialize, Serialize};
 use splume_plan::Inlet;
-
-/// Before each row: its inlet, and its position in its parcel, as two little-endian `u32`s.
-pub(crate) const HEADER: usize = 8;
+pub(crate) use splume_value::outgoing::{Builder, HEADER, stride};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Batch {
@@ -43,11 +41,13 @@ pub(crate) struct Row<'a> {
     pub next: usize,
 }
 
-pub(crate) fn stride(size: usize) -> usize {
-    HEADER + size.next_multiple_of(8)
-}
-
 impl Batch {
+    /// Empties the builder.
+    pub(crate) fn of(builder: &Builder, parcel: u64, end: End) -> Batch {
+        let (rows, side) = builder.take();
+        Batch { rows, side, parcel, end }
+    }
+
     /// What it counts for against a link's credit. Even an empty batch takes memory and time.
     pub(crate) fn weight(&self) -> usize {
         self.rows.len() + self.side.len() + 256
@@ -75,41 +75,5 @@ impl Batch {
             bytes: self.rows.get(at + HEADER..next)?,
             next,
         })
-    }
-}
-
-/// A batch being filled. Its buffer is kept and never cleared, so a row costs only its own stores.
-#[derive(Default)]
-pub(crate) struct Builder {
-    buffer: Vec<u8>,
-    used: usize,
-    pub side: Vec<u8>,
-}
-
-impl Builder {
-    pub(crate) fn len(&self) -> usize {
-        self.used + self.side.len()
-    }
-
-    pub(crate) fn row_bytes(&self) -> usize {
-        self.used
-    }
-
-    /// Room for a row's bytes.
-    #[inline]
-    pub(crate) fn add(&mut self, inlet: usize, position: u32, size: usize) -> &mut [u8] {
-        let (start, end) = (self.used, self.used + stride(size));
-        if end > self.buffer.len() {
-            self.buffer.resize(2 * end, 0);
-        }
-        self.used = end;
-        let (header, row) = self.buffer[start..end].split_at_mut(HEADER);
-        header.copy_from_slice(&(u64::from(position) << 32 | inlet as u64).to_le_bytes());
-        row
-    }
-
-    pub(crate) fn take(&mut self, parcel: u64, end: End) -> Batch {
-        let rows = self.buffer[..std::mem::take(&mut self.used)].to_vec();
-        Batch { rows, side: std::mem::take(&mut self.side), parcel, end }
     }
 }

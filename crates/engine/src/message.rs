@@ -34,6 +34,8 @@ pub(crate) enum Receipt {
     /// They were taken only so that a checkpoint could pass. The sender may end its firing, but start no other.
     Parked,
     Unparked,
+    /// To a dealer, with no weight: the receiver has got ahead of its own consumer.
+    Outran,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -73,7 +73,7 @@ impl<'a> Rows<'a> {
         records[self.count * width] = u32::MAX.into();
         // Blanks before a quote, or a comment, change where fields end.
         for place in self.ignored.iter().filter(|_| self.dialect == Dialect::Csv) {
-            cells::convert(column(whole(*place), Kind::Text), self.count, &mut records[1..], width);
+            cells::convert(column(whole(*place), Kind::Span), self.count, &mut records[1..], width);
             for record in records.chunks_exact_mut(width).take(self.count) {
                 let is_empty = record[1] & 0xff_ffff == record[1] >> 24 & 0xff_ffff;
                 record[0] *= u64::from(record[1] < OTHER || is_empty);

@@ -6,6 +6,7 @@
 use crate::read::json::Json;
 use crate::regular::{Inset, Starts};
 use splume_types::{Class, Type};
+use splume_value::scan::frames::Frame;
 use splume_value::text::Reader;
 use splume_value::{List, scan};
 use std::ops::Range;
@@ -118,28 +119,6 @@ fn after_gap(text: &[u8], at: usize, gap: &Range<usize>) -> Option<usize> {
     is_same.then_some(at + gap.len())
 }
 
-/// Whether `part` stands at each of some positions. It compares sixteen bytes at a time, with no branch on them.
-#[inline(always)]
-fn is_at_all(text: &[u8], part: &[u8], positions: impl Iterator<Item = usize> + Clone) -> bool {
-    part.chunks(16).enumerate().all(|(index, part)| {
-        let (mut wanted, mut differences) = ([0; 16], 0);
-        wanted[..part.len()].copy_from_slice(part);
-        for at in positions.clone().map(|at| at.wrapping_add(16 * index)) {
-            match text.get(at..at.wrapping_add(16)).and_then(<[u8]>::as_array) {
-                Some(here) => differences |= u128::from_le_bytes(*here) ^ u128::from_le_bytes(wanted),
-                None if is_near_the_end(text, part, at) => {}
-                None => return false,
-            }
-        }
-        differences << (128 - 8 * part.len()) == 0
-    })
-}
-
-#[cold]
-fn is_near_the_end(text: &[u8], part: &[u8], at: usize) -> bool {
-    text.get(at..).is_some_and(|rest| rest.starts_with(part))
-}
-
 impl Shape {
     /// Where the line at `at` ends, if it has this shape.
     #[inline(always)]
@@ -162,7 +141,8 @@ impl Shape {
             return None;
         }
         let spans = |piece: usize| {
-            pieces[piece..=lines * count].windows(2).step_by(count).map(|it| (it[0] as usize, it[1] as usize))
+            let pieces = &pieces[piece..];
+            (0..lines).map(move |line| (pieces[line * count] as usize, pieces[line * count + 1] as usize))
         };
         let specials = |range: &Range<usize>| scan::count_json_specials(&text[range.clone()]);
         let (mut expected, mut insets) = (specials(&self.tail), vec![None; row.attributes().len()]);
@@ -172,22 +152,23 @@ impl Shape {
                 (&text[step.gap.clone()], text[step.gap.end] == b'"', usize::from(piece > 0));
             let (before, after) =
                 (gap.len().checked_sub(shared)?, if piece + 1 == count { self.tail.len() } else { 1 });
-            let mut values = spans(piece).map(|(start, end)| (start + before, end - after));
-            let shortest = spans(piece).map(|(start, end)| end - start).min()?;
-            let fits = shortest > before + after + usize::from(is_string)
-                && is_at_all(text, gap, spans(piece).map(|(start, _)| start - shared))
-                && match (is_string, step.attribute) {
-                    (true, _) => values.all(|(from, to)| (text[from] == b'"') & (text[to - 1] == b'"')),
-                    (false, Some(_)) => true,
-                    _ => values
-                        .all(|(from, to)| plain_end(text, from).or_else(|| other_end(text, from, false)) == Some(to)),
-                };
+            let is_known = |(from, to)| plain_end(text, from).or_else(|| other_end(text, from, false)) == Some(to);
+            // A string's first quote is compared with the gap.
+            let lead = &text[step.gap.start..step.gap.end + usize::from(is_string)];
+            let least = lead.len() - shared + 1 + after;
+            let frame = Frame { lead, shared, least, quote: is_string.then_some(after + 1) };
+            let fits = frame.fits(text, &pieces[piece..], count, lines)
+                && (is_string
+                    || step.attribute.is_some()
+                    || spans(piece).map(|(start, end)| (start + before, end - after)).all(is_known));
             fits.then_some(())?;
             step.attribute
                 .inspect(|it| insets[*it] = Some(Inset { piece, before: before as u32, after: after as u32 }));
             expected += specials(&step.gap) + 2 * usize::from(is_string);
         }
-        let fits = is_at_all(text, &text[self.tail.clone()], spans(count - 1).map(|(_, end)| end - self.tail.len()))
+        // The tail is what comes before the next line's first piece.
+        let tail = Frame { lead: &text[self.tail.clone()], shared: self.tail.len(), least: 0, quote: None };
+        let fits = tail.fits(text, &pieces[count..], count, lines)
             // So no string has a quote, a backslash or a control character inside, and no other value has a string.
             && scan::count_json_specials(text) == lines * expected;
         fits.then_some(Starts { starts: pieces, stride: count, next: count, insets: Some(insets) })

@@ -131,6 +131,10 @@ pub enum Prim {
     /// A string from one `int64` offset up to another, both clamped. A long one is not copied until it is stored,
     /// so the result must not be returned, or put in a mutable local, if that lets it outlive the first operand.
     Borrow,
+    /// The string that an `int64` cell of a text stands for: one that it holds, or else a `Borrow` of its span.
+    Cell,
+    /// A `uint64` with a bit for each of a string's first 64 bytes, set where that equals a `uint8`.
+    Matches,
     /// Does nothing. As the first statement of a branch, it says that this is seldom taken.
     Rarely,
     /// Sends a value to another region by this outlet. A second operand is the key that picks the receiver.

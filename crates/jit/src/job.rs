@@ -7,7 +7,7 @@ use cranelift_codegen::isa::{OwnedTargetIsa, TargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::FunctionBuilderContext;
 use cranelift_jit::{JITBuilder, JITModule};
-use cranelift_module::{FuncId, Module, ModuleReloc, default_libcall_names};
+use cranelift_module::{FuncId, Linkage, Module, ModuleReloc, default_libcall_names};
 use splume_ir::{Facts, FunctionId, IdVec, Program};
 use splume_value::Fault;
 use std::collections::HashMap;
@@ -51,7 +51,6 @@ impl Drop for Code {
 /// A body that has become machine code.
 struct Defined {
     id: FuncId,
-    size: usize,
     frame: usize,
     listing: String,
     members: Vec<Member>,
@@ -88,18 +87,19 @@ pub fn compile(
     // With the largest first, the threads end at about the same time.
     bodies.sort_by_key(|body| std::cmp::Reverse(body.function.dfg.num_insts()));
     let name = |member: &Member| &*program.functions[units[member.unit].sources[member.index].id()].name;
-    let module = Mutex::new(JITModule::new(JITBuilder::with_isa(isa.clone(), default_libcall_names())));
-    let defined =
-        on_threads(options.helpers, bodies, |body| define(name(&body.members[0]), body, &*isa, &module, options));
+    let mut module = JITModule::new(JITBuilder::with_isa(isa.clone(), default_libcall_names()));
+    let detour = crate::detour::define(&mut module, &*isa).map_err(|error| error.to_string())?;
+    let module = Mutex::new(module);
+    let defined = on_threads(options.helpers, bodies, |body| {
+        define(name(&body.members[0]), body, &*isa, &module, detour, options)
+    });
     let defined = defined.into_iter().collect::<Result<Vec<_>, _>>()?;
     let mut module = module.into_inner().unwrap_or_else(PoisonError::into_inner);
     module.finalize_definitions().map_err(|error| error.to_string())?;
 
     let mut functions: Vec<_> = units.iter().map(|unit| vec![(0, String::new()); unit.sources.len()]).collect();
-    let mut symbols = String::new();
-    for Defined { id, size, frame, mut listing, members } in defined {
+    for Defined { id, frame, mut listing, members } in defined {
         let (code, first) = (module.get_finalized_function(id), name(&members[0]));
-        symbols += &format!("{:x} {size:x} {first}\n", code.addr());
         for member in members {
             if listing.is_empty() && options.listing.is_some() {
                 listing = format!("; {} shares the code of {first}\n", name(&member));
@@ -108,19 +108,9 @@ pub fn compile(
             member.link.resolve(code, member.constants.into());
         }
     }
-    tell_perf(&symbols);
     let code = Arc::new(Code(Mutex::new(Some(module))));
     let each = units.into_iter().zip(roots).zip(functions);
     Ok(each.map(|((unit, roots), functions)| finish(unit, roots, functions, code.clone())).collect())
-}
-
-/// `perf record` sets this variable, and later reads the names of generated functions from this file.
-fn tell_perf(symbols: &str) {
-    if std::env::var_os("PERF_BUILDID_DIR").is_some() {
-        let path = format!("/tmp/perf-{}.map", std::process::id());
-        _ = std::fs::File::create_new(path)
-            .and_then(|mut file| std::io::Write::write_all(&mut file, symbols.as_bytes()));
-    }
 }
 
 fn define(
@@ -128,10 +118,12 @@ fn define(
     Body { mut function, members }: Body,
     isa: &dyn TargetIsa,
     module: &Mutex<JITModule>,
+    detour: usize,
     options: Options,
 ) -> Result<Defined, String> {
     if !options.is_unoptimised {
         crate::prune::prune(&mut function);
+        crate::detour::reroute(&mut function, detour);
     }
     let low = (options.listing == Some(Listing::Low)).then(|| format!("; {name}\n{}\n", function.display()));
     let mut context = cranelift_codegen::Context::for_function(function);
@@ -141,13 +133,16 @@ fn define(
     let machine = code.vcode.as_ref().map(|text| format!("; {name}, {} bytes\n{text}\n", code.code_buffer().len()));
 
     let mut module = locked(module);
-    let id = module.declare_anonymous_function(&context.func.signature).map_err(|error| error.to_string())?;
+    // Cranelift tells `perf record` this name, which no other function may have.
+    let symbol = format!("{name}#{}.{}", members[0].unit, members[0].index);
+    let id = module.declare_function(&symbol, Linkage::Local, &context.func.signature);
+    let id = id.map_err(|error| error.to_string())?;
     let relocations: Vec<_> =
         code.buffer.relocs().iter().map(|it| ModuleReloc::from_mach_reloc(it, &context.func, id)).collect();
     let alignment = code.buffer.alignment.max(isa.function_alignment().preferred).into();
     module.define_function_bytes(id, alignment, code.code_buffer(), &relocations).map_err(|error| error.to_string())?;
     let frame = 64 + code.buffer.frame_layout().map_or(0, |layout| layout.frame_to_fp_offset as usize);
-    Ok(Defined { id, size: code.code_buffer().len(), frame, listing: low.or(machine).unwrap_or_default(), members })
+    Ok(Defined { id, frame, listing: low.or(machine).unwrap_or_default(), members })
 }
 
 /// `functions` has the frame's size and the listing of each.

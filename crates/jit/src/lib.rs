@@ -6,6 +6,7 @@
 //! Generated code never unwinds or traps. A fault is stored in the context, and each function on the way out
 //! releases what it holds and returns false.
 
+mod detour;
 mod fiber;
 mod inlining;
 mod instance;

@@ -312,7 +312,7 @@ impl Scout<'_> {
                 is_outermost.then(|| Known::Place(table.element(Access::Key, key)))?
             }
             ExprKind::Prim(Prim::Find, operands) => (self.look_up(&operands[0], &operands[1], locals), None).1?,
-            ExprKind::Prim(prim @ (Prim::Borrow | Prim::Head | Prim::Size), operands) => {
+            ExprKind::Prim(prim @ (Prim::Borrow | Prim::Cell | Prim::Head | Prim::Size), operands) => {
                 Known::Value(Expr::new(ExprKind::Prim(*prim, self.values(operands, locals)?), expr.ty))
             }
             ExprKind::Element(_, whole, index) => (self.values([&**whole, index], locals), None).1?,

@@ -7,6 +7,9 @@ use splume_ir::{Access, BinaryOp, Expr, ExprKind, Function, FunctionId, LocalId,
 use splume_types::Type;
 use splume_value::Value;
 
+/// So many tokens are likely to lie in the first 64 bytes of a text.
+const EARLY_TOKENS: i64 = 10;
+
 fn native_call<'e>(expr: &'e Expr, signature: &str) -> Option<&'e [Expr]> {
     match &expr.kind {
         ExprKind::Native(native, arguments) if native.native().signature == signature => Some(arguments),
@@ -97,13 +100,29 @@ impl Checker<'_> {
         for statement in scope {
             statement.walk_mut(&mut |expr| {
                 let Some(index) = self.plain_use(expr, local) else { return };
-                let name = if index.is_some() { "tokenAt" } else { "countTokens" };
-                if let Some(call) = self.helper(name, [tokens.clone()].into_iter().chain(index).collect(), expr) {
+                let call = match index {
+                    Some(index) => self.token(tokens.clone(), index, expr),
+                    None => self.helper("countTokens", vec![tokens.clone()], expr),
+                };
+                if let Some(call) = call {
                     *expr = if expr.ty == Type::rstring() { call } else { call.convert(expr.ty) };
                 }
             });
         }
         Some(())
+    }
+
+    fn token(&mut self, tokens: Expr, index: Expr, like: &Expr) -> Option<Expr> {
+        let number = if let ExprKind::Convert(number) = &index.kind { number } else { &index };
+        let Some(before @ 0..EARLY_TOKENS) = number.as_constant().and_then(Value::as_int) else {
+            return self.helper("tokenAt", vec![tokens, index], like);
+        };
+        let mut arguments = vec![tokens.clone(), index];
+        for name in ["firstStarts", "firstEnds"] {
+            let bits = tokens.clone().field(tokens.ty.attributes().iter().position(|it| &*it.name == name)?);
+            arguments.push((0..before).try_fold(bits, |bits, _| self.helper("withoutLowest", vec![bits], like))?);
+        }
+        self.helper("earlyToken", arguments, like)
     }
 
     /// The subscript, if this is one of a list; or `None` within, if it is the list's size.

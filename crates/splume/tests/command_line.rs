@@ -123,3 +123,15 @@ fn explain_shows_each_stage() {
     }
     assert!(!scratch.path().join("out.csv").exists());
 }
+
+#[test]
+fn perf_is_told_the_names_of_generated_functions() {
+    let program = "composite Main { graph stream<int32 n> Ticks = Beacon() { param iterations : 1; } }";
+    let scratch = Scratch::with(&[("main.spl", program)]);
+    let mut job = scratch.command(["run", "main.spl"]).env("PERF_BUILDID_DIR", "set").spawn().unwrap();
+    assert!(job.wait().unwrap().success());
+    let map = format!("/tmp/perf-{}.map", job.id());
+    let names = std::fs::read_to_string(&map).unwrap();
+    std::fs::remove_file(map).unwrap();
+    assert!(names.contains(" Ticks.run"), "{names}");
+}

@@ -35,6 +35,12 @@ fn tokens_and_prefixes_are_those_of_the_library() {
                 println(third(text));
                 println(words[length(text) % 20 - 1]);
             }}
+            @catch(exception = all) () as Early = Custom(Lines) { logic onTuple Lines : {
+                list<rstring> words = tokenize(text, " ", false), all = tokenize(text, " ", true);
+                println(all[0]);
+                println([words[1], all[3]]);
+                println([all[9], words[4], words[9], words[10]]);
+            }}
         }"#;
     let mut random = Random(1);
     let words = ["a ", "bb ", " ", "a", "a-word-that-is-longer-than-fifteen "];
@@ -44,7 +50,7 @@ fn tokens_and_prefixes_are_those_of_the_library() {
     assert!(printed(program, &(0..600).map(line).collect::<String>()).lines().count() > 1800);
     let folder = Scratch::with(&[("Main.spl", program)]);
     let core = folder.run(["explain", ".", "--show", "core"]).output();
-    assert!(core.contains("tokenAt(") && core.contains("countTokens(") && core.contains("beginsWith("), "{core}");
+    assert!(["earlyToken(", "tokenAt(", "countTokens(", "beginsWith("].iter().all(|it| core.contains(it)), "{core}");
 }
 
 #[test]

@@ -141,7 +141,7 @@ impl Ahead {
                 if size > LINE {
                     prefetch(entry.add(LINE));
                 }
-                table.needed_to_remove(position).into_iter().for_each(prefetch);
+                table.needed_to_remove(note.key as u32).into_iter().flatten().for_each(prefetch);
                 cell.set(Note { key: entry.expose_provenance(), ..note });
             }
             for Note { key, shape, .. } in notes.iter().map(Cell::get).filter(|note| note.shape.list > 0) {

@@ -2,8 +2,9 @@
 //!
 //! Numbers are little-endian at their own width, lengths are LEB128, and a struct is its fields in order.
 
-use crate::{Mut, Owned, Ref, Value};
-use splume_types::Repr;
+use crate::{Mut, Owned, Ref, Str, Value};
+use splume_types::{Repr, Type};
+use std::slice::from_raw_parts;
 
 pub fn write_length(mut length: usize, out: &mut Vec<u8>) {
     while length >= 0x80 {
@@ -25,6 +26,69 @@ pub fn read_length(input: &mut &[u8]) -> Option<usize> {
     None
 }
 
+/// For a collection of this size, working out a [`Recipe`] pays.
+const MANY: usize = 32;
+
+/// How to write the values of one type without looking at it again. A checkpoint holds its worker up for this.
+struct Recipe(Vec<(usize, Piece)>);
+
+/// What lies at an offset.
+enum Piece {
+    /// Numbers with no padding between them, which are written as they are.
+    Bytes(usize),
+    Text,
+    Collection(Type, Recipe),
+}
+
+impl Recipe {
+    fn of(ty: Type) -> Recipe {
+        let mut recipe = Recipe(Vec::new());
+        recipe.add(ty, 0);
+        recipe
+    }
+
+    fn add(&mut self, ty: Type, at: usize) {
+        match (ty.repr(), self.0.last_mut()) {
+            (Repr::Int { .. } | Repr::Float { .. }, Some((start, Piece::Bytes(size)))) if *start + *size == at => {
+                *size += ty.size()
+            }
+            (Repr::Int { .. } | Repr::Float { .. }, _) => self.0.push((at, Piece::Bytes(ty.size()))),
+            (Repr::Str, _) => self.0.push((at, Piece::Text)),
+            (Repr::List(inner) | Repr::Table(inner), _) => self.0.push((at, Piece::Collection(ty, Recipe::of(*inner)))),
+            (Repr::Struct(_) | Repr::Handle, _) => ty.fields().iter().for_each(|it| self.add(it.ty, at + it.offset)),
+        }
+    }
+
+    /// `value` is of the type that this was made for.
+    fn write(&self, value: Ref, out: &mut Vec<u8>) {
+        for (offset, piece) in &self.0 {
+            // SAFETY: each piece was found at its offset in the value's type, and a collection's elements lie in a row.
+            unsafe {
+                let at = value.address().add(*offset);
+                match piece {
+                    Piece::Bytes(size) => out.extend_from_slice(from_raw_parts(at, *size)),
+                    Piece::Text => {
+                        let text = &*at.cast::<Str>();
+                        write_length(text.len(), out);
+                        out.extend_from_slice(text);
+                    }
+                    Piece::Collection(ty, inner) => {
+                        let mut elements = Ref::new(*ty, at).elements().peekable();
+                        let count = elements.len();
+                        write_length(count, out);
+                        match (elements.peek(), &inner.0[..]) {
+                            (Some(first), [(0, Piece::Bytes(size))]) if *size == first.ty().size() => {
+                                out.extend_from_slice(from_raw_parts(first.address(), count * size))
+                            }
+                            _ => elements.for_each(|element| inner.write(element, out)),
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
 pub fn write(value: Ref, out: &mut Vec<u8>) {
     match *value.ty().repr() {
         Repr::Int { bytes, .. } => out.extend_from_slice(&value.int().to_le_bytes()[..bytes as usize]),
@@ -33,6 +97,9 @@ pub fn write(value: Ref, out: &mut Vec<u8>) {
         Repr::Str => {
             write_length(value.str().len(), out);
             out.extend_from_slice(value.str());
+        }
+        Repr::List(_) | Repr::Table(_) if value.elements().len() >= MANY && cfg!(target_endian = "little") => {
+            Recipe::of(value.ty()).write(value, out)
         }
         Repr::List(_) | Repr::Table(_) => {
             write_length(value.elements().len(), out);

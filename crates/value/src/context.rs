@@ -3,6 +3,7 @@
 use crate::ahead::Ahead;
 use crate::introspection::{Consistency, Pane, Port, PortId};
 use crate::log::{Level, Log};
+use crate::outgoing::Outgoing;
 use crate::{Fault, metrics};
 use std::any::Any;
 use std::cell::{Cell, RefCell};
@@ -62,7 +63,12 @@ pub trait Host {
     /// An operator has ended: its timers are cancelled, and nothing is waiting for it.
     fn ended(&self, _operator: u32) {}
 
-    /// Room for a row of `size` bytes on its way to another region, valid until the next call but [`Host::attach`].
+    /// Where code may put rows for other regions without asking.
+    fn outgoing(&self) -> Rc<Outgoing> {
+        Rc::default()
+    }
+
+    /// Room for a row of `size` bytes that found none there, valid until the next call but [`Host::attach`].
     fn reserve(&self, _cx: &Context, _outlet: u32, _key_hash: u32, _size: usize) -> Result<*mut u8, Fault> {
         Err(Fault::fatal("internal error: a tuple was sent outside a job"))
     }
@@ -212,18 +218,25 @@ pub struct Context {
     /// Set while an output tuple is made from a pane, if the code that makes it asks.
     pub pane: Cell<Option<Pane>>,
     pub origin: RefCell<Origin>,
+    /// The address of what is in `_outgoing`.
+    outgoing: usize,
+    _outgoing: Rc<Outgoing>,
     pub ahead: Ahead,
 }
 
 impl Context {
     pub const FUEL: usize = std::mem::offset_of!(Context, fuel);
     pub const OPERATOR: usize = std::mem::offset_of!(Context, operator);
+    pub const OUTGOING: usize = std::mem::offset_of!(Context, outgoing);
     pub const AHEAD: usize = std::mem::offset_of!(Context, ahead);
     /// The operator of code that belongs to none.
     pub const NO_OPERATOR: u32 = u32::MAX;
 
     pub fn new(host: Rc<dyn Host>) -> Context {
+        let outgoing = host.outgoing();
         Context {
+            outgoing: Rc::as_ptr(&outgoing).expose_provenance(),
+            _outgoing: outgoing,
             fuel: Default::default(),
             operator: Cell::new(Context::NO_OPERATOR),
             failure: RefCell::default(),

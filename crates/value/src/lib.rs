@@ -29,6 +29,7 @@ pub mod log;
 mod memory;
 pub mod metrics;
 pub mod native;
+pub mod outgoing;
 pub mod runtime;
 pub mod scan;
 mod string;

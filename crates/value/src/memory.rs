@@ -98,8 +98,13 @@ impl<'a> Ref<'a> {
         Ref { ty, at, lifetime: PhantomData }
     }
 
+    #[inline]
     pub fn ty(self) -> Type {
         self.ty
+    }
+
+    pub(crate) fn address(self) -> *const u8 {
+        self.at
     }
 
     /// An integer, a boolean or an enumeration's position. A `uint64` keeps its bits.
@@ -215,6 +220,7 @@ impl<'a> Mut<'a> {
         self.ty
     }
 
+    #[inline]
     pub fn get(&self) -> Ref<'_> {
         // SAFETY: the borrow of `self` keeps the value as it is.
         unsafe { Ref::new(self.ty, self.at) }
@@ -233,6 +239,7 @@ impl<'a> Mut<'a> {
     }
 
     /// Puts the default value in this one's place.
+    #[inline]
     pub fn reset(&mut self) {
         // SAFETY: the old value is released, and zeros are a value of every type.
         unsafe {

@@ -7,6 +7,10 @@ use crate::list::RawList;
 use crate::{Equality, Ref, hash, memory};
 use splume_types::Type;
 
+/// With so many slots, at most a quarter are used and not a half. They still fit the cache, and so the cost of a look-up
+/// is mostly that of a collision, which the processor cannot predict.
+const SPARSE: std::ops::RangeInclusive<usize> = 16..=16_384;
+
 #[repr(C)]
 pub struct Table {
     pub(crate) count: usize,
@@ -16,9 +20,23 @@ pub struct Table {
     slots: *mut u32,
     mask: u32,
     has_removed: bool,
+    /// How many entries fit before anything must grow.
+    room: usize,
     /// The hash of each entry.
     hashes: Vec<u32>,
     storage: Vec<u32>,
+}
+
+/// Passes the commonest sizes as constants, so that so many bytes are written with no call.
+#[inline(always)]
+fn with_size(size: usize, write: impl Fn(usize)) {
+    match size {
+        16 => write(16),
+        24 => write(24),
+        32 => write(32),
+        48 => write(48),
+        _ => write(size),
+    }
 }
 
 impl Table {
@@ -30,7 +48,7 @@ impl Table {
 
     fn create(entries: RawList, hashes: Vec<u32>, mut storage: Vec<u32>) -> *mut Table {
         let (slots, mask) = (storage.as_mut_ptr(), storage.len() as u32 - 1);
-        Box::into_raw(Box::new(Table { count: 1, entries, slots, mask, has_removed: false, hashes, storage }))
+        Box::into_raw(Box::new(Table { count: 1, entries, slots, mask, has_removed: false, room: 0, hashes, storage }))
     }
 
     /// Gives a table with the same entries that the caller alone holds, in exchange for its count of `table`.
@@ -101,10 +119,15 @@ impl Table {
         (([2, 1, 0].into_iter().fold(0, pick) & self.mask) as usize).saturating_sub(1)
     }
 
-    /// What else the removal of an entry would read, if entries leave this table.
+    /// What else the removal of an entry would read, if entries leave this table: its hash, and those of its neighbours.
     #[inline(always)]
-    pub(crate) fn needed_to_remove(&self, index: usize) -> Option<*const u32> {
-        self.has_removed.then(|| self.hashes.as_ptr().wrapping_add(index))
+    pub(crate) fn needed_to_remove(&self, hash: u32) -> Option<[*const u32; 3]> {
+        let own = |step: u32| {
+            // SAFETY: the mask keeps the address among the slots.
+            let slot = unsafe { *self.home(hash.wrapping_add(step)) };
+            self.hashes.as_ptr().wrapping_add(((slot & self.mask) as usize).saturating_sub(1))
+        };
+        self.has_removed.then(|| [own(0), own(1), own(2)])
     }
 
     fn link(&mut self, index: usize) {
@@ -136,22 +159,35 @@ impl Table {
     #[inline]
     pub(crate) unsafe fn append(&mut self, entry: Type, hash: u32) -> *mut u8 {
         let index = self.entries.len;
-        if 2 * (index + 1) > self.storage.len() {
-            self.storage = vec![0; 2 * self.storage.len()];
-            self.mask = u32::try_from(self.storage.len() - 1).expect("a table has under 2^31 entries");
-            (0..index).for_each(|earlier| self.link(earlier));
-        }
-        self.hashes.push(hash);
-        self.link(index);
-        self.slots = self.storage.as_mut_ptr();
         // SAFETY: there is room for one more entry, and zeros are a value of every type.
         unsafe {
-            self.entries.reserve(entry, 1);
+            if index >= self.room {
+                self.grow(entry);
+            }
+            self.hashes.push(hash);
+            self.link(index);
             self.entries.len += 1;
             let added = self.entries.data.add(index * entry.size());
-            added.write_bytes(0, entry.size());
+            with_size(entry.size(), |size| added.write_bytes(0, size));
             added
         }
+    }
+
+    /// # Safety
+    /// As for [`Table::append`].
+    #[cold]
+    unsafe fn grow(&mut self, entry: Type) {
+        let count = self.entries.len;
+        let most = |slots: usize| if SPARSE.contains(&slots) { slots / 4 } else { slots / 2 };
+        while count >= most(self.storage.len()) {
+            self.storage = vec![0; 2 * self.storage.len()];
+            self.mask = u32::try_from(self.storage.len() - 1).expect("a table has under 2^31 entries");
+            (0..count).for_each(|earlier| self.link(earlier));
+            self.slots = self.storage.as_mut_ptr();
+        }
+        self.room = most(self.storage.len()).min((2 * count).max(1));
+        // SAFETY: as the caller promises.
+        unsafe { self.entries.reserve(entry, self.room - count) };
     }
 
     /// # Safety
@@ -181,8 +217,10 @@ impl Table {
         // SAFETY: both positions hold live entries, and the last is forgotten once it has moved.
         unsafe {
             let at = |index: usize| self.entries.data.add(index * entry.size());
-            memory::release_all(entry, at(index), 1);
-            at(index).copy_from(at(last), entry.size());
+            if entry.is_counted() {
+                memory::release(entry, at(index));
+            }
+            with_size(entry.size(), |size| at(index).copy_from(at(last), size));
         }
     }
 

@@ -153,15 +153,16 @@ impl Host for Task {
         }
     }
 
+    fn outgoing(&self) -> std::rc::Rc<splume_value::outgoing::Outgoing> {
+        self.outgoing.clone()
+    }
+
     fn reserve(&self, _cx: &Context, outlet: u32, key_hash: u32, size: usize) -> Result<*mut u8, Fault> {
         self.reserve_row(outlet as usize, key_hash, size)
     }
 
     fn attach(&self, write: &mut dyn FnMut(&mut Vec<u8>)) -> usize {
-        let mut outbox = self.outbox.borrow_mut();
-        let offset = outbox.side().len();
-        write(outbox.side());
-        offset
+        self.outgoing.current().attach(write)
     }
 
     fn appetite(&self) -> usize {

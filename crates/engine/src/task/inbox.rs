@@ -202,7 +202,11 @@ impl Task {
 
         let ran = self.run_batch(instance, &batch);
         self.acknowledge(link, batch.weight(), forced);
-        ran.and_then(|()| self.end_batch(batch)).map(|()| true)
+        ran.and_then(|()| self.end_batch(batch))?;
+        if self.region().role == Role::Stateless && self.outbox.borrow().is_blocked() {
+            self.give_credit(link, 0, Receipt::Outran);
+        }
+        Ok(true)
     }
 
     fn run_batch(&self, instance: &Instance, batch: &Batch) -> Step {
@@ -219,7 +223,7 @@ impl Task {
                 foresees = instance.foresee(coming.filter_map(|it| Some((it.inlet.foresee?, it.bytes))), &batch.side);
             }
             if region.role == Role::Keyed {
-                self.outbox.borrow_mut().follow(batch.parcel, row.position);
+                self.outgoing.position.set(row.position);
             }
             self.fire(instance.call_with(row.inlet.entry, row.bytes, &batch.side))?;
         }

@@ -25,6 +25,7 @@ use splume_jit::{Compiled, Instance};
 use splume_plan::{Region, Role};
 use splume_types::Repr;
 use splume_value::introspection::{Port, PortId};
+use splume_value::outgoing::Outgoing;
 use splume_value::{Context, Fault, FaultKind, Flow, Resource, clock, console};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap};
@@ -43,6 +44,7 @@ pub(crate) struct Task {
     instance: OnceCell<Weak<Instance>>,
     inbox: RefCell<Inbox>,
     outbox: RefCell<Outbox>,
+    outgoing: Rc<Outgoing>,
     timers: Timers,
     /// The input ports that are not open, by operator and port, and since when they have been as they are.
     flows: RefCell<BTreeMap<(u32, u32), (Flow, f64)>>,
@@ -87,10 +89,12 @@ impl Task {
     pub(crate) fn new(id: TaskId, shared: Rc<Shared>) -> Task {
         let layout = &shared.layout.tasks[id];
         let region = &shared.job.plan.regions[layout.region];
+        let outbox = Outbox::new(&shared, layout, region);
         Task {
             id,
             inbox: RefCell::new(Inbox::new(&shared, layout, region)),
-            outbox: RefCell::new(Outbox::new(layout, region)),
+            outgoing: outbox.outgoing.clone(),
+            outbox: RefCell::new(outbox),
             timers: Timers::new(region),
             instance: OnceCell::new(),
             flows: RefCell::default(),
@@ -263,7 +267,7 @@ impl Task {
         match halt {
             // A stage that nothing follows has nobody to hand its failure to.
             Halt::Failed(failure) if in_split && !self.layout().outbound.is_empty() => {
-                let position = self.outbox.borrow().position();
+                let position = self.outgoing.position.get();
                 self.send_all(End::Failure(position, failure));
             }
             Halt::Failed(failure) => self.shared.stop(Some(failure)),

@@ -4,25 +4,28 @@
 //! that state can nearly always be saved while a consumer stalls.
 
 use super::Task;
-use crate::batch::{Batch, Builder, End};
+use crate::batch::{Batch, End};
 use crate::layout::{LinkId, TaskLayout};
 use crate::message::{Message, Receipt};
+use crate::worker::Shared;
 use splume_plan::{Pick, Region, Role};
 use splume_value::Fault;
+use splume_value::outgoing::{FULL, Outgoing, Route};
 use std::collections::VecDeque;
+use std::rc::Rc;
 
-/// A batch leaves at this size, or sooner when its task has nothing more to do.
-const FULL: usize = 128 << 10;
 /// The weight of batches that may be on their way or waiting on one link.
 pub(super) const WINDOW: usize = 1 << 20;
 /// A link to a slow consumer holds only this many seconds of its work, since a checkpoint waits for all of it.
 const WINDOW_SECONDS: f64 = 0.05;
 const SMALLEST_WINDOW: usize = 1 << 10;
 const HARD_LIMIT: usize = 8 * WINDOW;
+/// When a collector falls behind, its worker is dealt none of the next so many parcels.
+const SPARED_PARCELS: u32 = 8;
 
 pub(super) struct Outbox {
     role: Role,
-    builders: Vec<Builder>,
+    pub outgoing: Rc<Outgoing>,
     unacknowledged: Vec<usize>,
     /// The part of that which the receiver has put in its own state, and which is no longer in any queue.
     parked: Vec<usize>,
@@ -30,10 +33,10 @@ pub(super) struct Outbox {
     /// For each link that an operator sheds load before.
     backlogs: Vec<Option<Backlog>>,
     outlets: Vec<Outlet>,
-    /// The builder of the row last reserved.
-    current: usize,
     parcel: u64,
-    position: u32,
+    /// A dealer's link to the worker that also collects, and for how many more parcels that is to be spared.
+    to_collector: Option<usize>,
+    spared_for: u32,
 }
 
 /// What is on its way on a link whose sender limits that by itself.
@@ -69,7 +72,7 @@ struct Outlet {
 }
 
 impl Outbox {
-    pub(super) fn new(layout: &TaskLayout, region: &Region) -> Outbox {
+    pub(super) fn new(shared: &Shared, layout: &TaskLayout, region: &Region) -> Outbox {
         let links = layout.outbound.len();
         let outlets = region.outlets.iter().zip(&layout.outlets).map(|(outlet, links)| Outlet {
             inlet: outlet.inlet,
@@ -79,28 +82,43 @@ impl Outbox {
             by_hash: outlet.pick == Pick::Hash,
             turn: 0,
         });
-        let builders = (0..links).map(|_| Builder::default()).collect();
+        let outlets: Vec<_> = outlets.collect();
+        // Generated code does not take turns.
+        let routes = outlets.iter().map(|it| {
+            let route = Route { first: it.first as u32, count: it.count as u32, inlet: it.inlet as u32 };
+            (it.by_hash || it.count == 1).then_some(route)
+        });
+        let receiver = |link: &LinkId| &shared.layout.tasks[shared.layout.links[*link].to];
+        let collects = |task: &TaskLayout| {
+            let is_collector = |next: &TaskLayout| shared.job.plan.regions[next.region].role == Role::Collector;
+            task.outbound.iter().map(receiver).any(|next| next.worker == task.worker && is_collector(next))
+        };
+        let is_choice = region.role == Role::Dealer && links > 1;
 
         Outbox {
             role: region.role,
             windows: vec![SMALLEST_WINDOW; links],
             parked: vec![0; links],
             backlogs: (0..links).map(|_| None).collect(),
-            builders,
+            outgoing: Rc::new(Outgoing::new(links, routes, region.role == Role::Stateless)),
             unacknowledged: vec![0; links],
-            outlets: outlets.collect(),
-            current: 0,
+            outlets,
             parcel: 0,
-            position: 0,
+            to_collector: layout.outbound.iter().map(receiver).position(collects).filter(|_| is_choice),
+            spared_for: 0,
         }
     }
 
     pub(super) fn is_blocked(&self) -> bool {
-        let mut links = self.unacknowledged.iter().zip(&self.windows);
+        let is_full = |link: usize| self.unacknowledged[link] >= self.windows[link];
         match self.role {
-            Role::Dealer => links.all(|(weight, window)| weight >= window),
-            _ => links.any(|(weight, window)| weight >= window),
+            Role::Dealer => (0..self.windows.len()).all(|link| is_full(link) || self.is_spared(link)),
+            _ => (0..self.windows.len()).any(is_full),
         }
+    }
+
+    fn is_spared(&self, link: usize) -> bool {
+        self.spared_for > 0 && self.to_collector == Some(link)
     }
 
     /// Whether even a firing in progress must wait.
@@ -122,7 +140,7 @@ impl Outbox {
             self.windows[link] = HARD_LIMIT + most * (size + Batch::default().weight());
             Backlog { batches: VecDeque::from([(self.unacknowledged[link], 0)]), bytes: 0 }
         });
-        (backlog.bytes + self.builders[link].row_bytes()) / size
+        (backlog.bytes + self.outgoing.builders()[link].row_bytes()) / size
     }
 
     /// Whose turn it is at each outlet.
@@ -130,18 +148,11 @@ impl Outbox {
         self.outlets.iter_mut().map(|outlet| &mut outlet.turn)
     }
 
-    pub(super) fn position(&self) -> u32 {
-        self.position
-    }
-
     /// In a stage of a split, says what the rows that follow come of.
     #[inline]
     pub(super) fn follow(&mut self, parcel: u64, position: u32) {
-        (self.parcel, self.position) = (parcel, position);
-    }
-
-    pub(super) fn side(&mut self) -> &mut Vec<u8> {
-        &mut self.builders[self.current].side
+        self.parcel = parcel;
+        self.outgoing.position.set(position);
     }
 }
 
@@ -153,15 +164,11 @@ impl Task {
         let picked = if target.by_hash { crate::layout::owner(key_hash, target.count) } else { target.turn };
         target.turn = if target.turn + 1 == target.count { 0 } else { target.turn + 1 };
         let (link, inlet) = (target.first + picked, target.inlet);
-        if outbox.builders[link].len() >= FULL {
-            drop(outbox);
+        drop(outbox);
+        if self.outgoing.builders()[link].bytes() >= FULL {
             self.make_room(link)?;
-            outbox = self.outbox.borrow_mut();
         }
-        outbox.current = link;
-        outbox.position += u32::from(outbox.role == Role::Stateless);
-        let position = outbox.position;
-        Ok(outbox.builders[link].add(inlet, position, size).as_mut_ptr())
+        Ok(self.outgoing.add(link, inlet, size))
     }
 
     #[cold]
@@ -185,15 +192,17 @@ impl Task {
         let outbox = &mut *self.outbox.borrow_mut();
         let (mut position, parcel) = (builder, outbox.parcel);
         if outbox.role == Role::Dealer {
-            let count = outbox.builders.len();
+            let count = outbox.windows.len();
             position = (0..count)
                 .map(|step| (step + parcel as usize) % count)
-                .min_by_key(|link| outbox.unacknowledged[*link])
+                .min_by_key(|link| (outbox.is_spared(*link), outbox.unacknowledged[*link]))
                 .unwrap_or(0);
             outbox.parcel += 1;
+            outbox.spared_for = outbox.spared_for.saturating_sub(1);
             end = if let End::Failure(..) = end { end } else { End::Parcel };
         }
-        let (id, batch) = (self.layout().outbound[position], outbox.builders[builder].take(parcel, end));
+        let (id, batch) =
+            (self.layout().outbound[position], Batch::of(&self.outgoing.builders()[builder], parcel, end));
         let link = &self.shared.layout.links[id];
         outbox.unacknowledged[position] += if link.back { 0 } else { batch.weight() };
         if let Some(backlog) = outbox.backlogs[position].as_mut().filter(|_| !link.back) {
@@ -227,7 +236,7 @@ impl Task {
     fn send_from(&self, least: impl Fn(usize) -> usize) {
         if !self.region().is_on_every_worker() {
             for builder in 0..self.layout().outbound.len() {
-                if self.outbox.borrow().builders[builder].len() >= least(self.outbox.borrow().windows[builder]) {
+                if self.outgoing.builders()[builder].bytes() >= least(self.outbox.borrow().windows[builder]) {
                     self.send(builder, End::Nothing);
                 }
             }
@@ -238,7 +247,7 @@ impl Task {
     pub(super) fn send_loop(&self) {
         for (builder, id) in self.layout().outbound.iter().enumerate() {
             let link = &self.shared.layout.links[*id];
-            if link.to == self.id && self.outbox.borrow().builders[builder].len() > 0 {
+            if link.to == self.id && self.outgoing.builders()[builder].bytes() > 0 {
                 self.send(builder, End::Nothing);
             }
         }
@@ -259,6 +268,8 @@ impl Task {
         match receipt {
             Receipt::Parked => outbox.parked[link] += weight,
             Receipt::Unparked => outbox.parked[link] -= weight,
+            Receipt::Outran if outbox.to_collector != Some(link) => outbox.spared_for = SPARED_PARCELS,
+            Receipt::Outran => {}
             Receipt::Taken(_) if is_shed => {}
             Receipt::Taken(seconds) => {
                 let wanted = (weight as f64 / seconds.max(1e-6) * WINDOW_SECONDS) as usize;

@@ -28,7 +28,7 @@ impl Task {
                 batch.rows_from(if index == 0 { skip } else { 0 }, inlets).map(move |row| (batch, row))
             })
         };
-        let (mut total, mut seen, mut kept) = (vec![0; inlets.len()], vec![0; inlets.len()], Builder::default());
+        let (mut total, mut seen, kept) = (vec![0; inlets.len()], vec![0; inlets.len()], Builder::default());
         rows().for_each(|(_, row)| total[row.index] += 1);
         for (batch, row) in rows() {
             seen[row.index] += 1;
@@ -38,10 +38,10 @@ impl Task {
             });
             if stays {
                 // The row is built anew, so that the long strings and collections of dropped ones are not kept.
-                let (ty, mut side) = (self.payload_type(row.inlet), std::mem::take(&mut kept.side));
+                let ty = self.payload_type(row.inlet);
                 let value = splume_value::Owned::new(ty, &crate::checkpoint::from_row(ty, row.bytes, &batch.side));
-                crate::checkpoint::to_row(value.get(), kept.add(row.index, 0, row.inlet.size), &mut side);
-                kept.side = side;
+                let mut room = kept.add(row.index, 0, row.inlet.size);
+                kept.attach(|side| crate::checkpoint::to_row(value.get(), &mut room, side));
             }
         }
         for (inlet, total) in inlets.iter().zip(total).filter(|(inlet, _)| sheds(inlet)) {
@@ -54,6 +54,6 @@ impl Task {
                 );
             }
         }
-        batches.push_front(kept.take(0, End::Nothing));
+        batches.push_front(Batch::of(&kept, 0, End::Nothing));
     }
 }

@@ -174,7 +174,7 @@ impl Task {
     }
 
     fn restore_circling(&self, restored: &Restored) -> Step {
-        let (region, mut builder) = (self.region(), Builder::default());
+        let (region, builder) = (self.region(), Builder::default());
         let is_here = |it: &&Circling| {
             it.key.lanes == self.layout().lanes
                 && region.nodes.iter().any(|node| self.program().nodes[*node].name == it.key.operator)
@@ -192,12 +192,11 @@ impl Task {
                 );
                 return Err(Halt::Failed(Failure::of_job(message)));
             };
-            let mut side = std::mem::take(&mut builder.side);
-            to_row(circling.payload.value().get(), builder.add(index, 0, region.inlets[index].size), &mut side);
-            builder.side = side;
+            let mut room = builder.add(index, 0, region.inlets[index].size);
+            builder.attach(|side| to_row(circling.payload.value().get(), &mut room, side));
         }
-        let link = self.inbox.borrow().first_back_link().filter(|_| builder.len() > 0);
-        link.into_iter().for_each(|link| self.receive(link, builder.take(0, End::Nothing)));
+        let link = self.inbox.borrow().first_back_link().filter(|_| builder.bytes() > 0);
+        link.into_iter().for_each(|link| self.receive(link, Batch::of(&builder, 0, End::Nothing)));
         Ok(())
     }
 }

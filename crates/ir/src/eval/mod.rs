@@ -152,9 +152,11 @@ impl<'a> Evaluator<'a> {
             (Prim::Touch, _) => Value::UNIT,
             (Prim::Fetch | Prim::Foreseen | Prim::Foresees, _) => false.into(),
             (Prim::Head, [Value::Str(bytes)]) => word(bytes, 0),
-            (Prim::Borrow, [Value::Str(bytes), Value::Int(from), Value::Int(to)]) => {
-                let to = bytes.len().min(*to as usize);
-                Value::Str(bytes[to.min(*from as usize)..to].to_vec())
+            (Prim::Borrow, [Value::Str(bytes), Value::Int(from), Value::Int(to)]) => part(bytes, *from, *to),
+            (Prim::Cell, [_, Value::Int(cell @ ..0)]) => part(&cell.to_le_bytes(), 0, cell >> 56 & 7),
+            (Prim::Cell, [Value::Str(bytes), Value::Int(cell)]) => part(bytes, cell & 0xff_ffff, cell >> 24),
+            (Prim::Matches, [Value::Str(bytes), Value::Int(byte)]) => {
+                Value::Int(bytes.iter().take(64).rfold(0, |bits, it| bits << 1 | i64::from(*it == *byte as u8)))
             }
             _ => return Err(Stop::NotConstant),
         })
@@ -329,4 +331,9 @@ fn select(whole: &mut Value, access: Access, chosen: Value, selector: &Expr, ele
             Ok(vec![size(whole) - 1, 1])
         }
     }
+}
+
+fn part(bytes: &[u8], from: i64, to: i64) -> Value {
+    let to = bytes.len().min(to as usize);
+    Value::Str(bytes[to.min(from as usize)..to].to_vec())
 }

@@ -99,7 +99,7 @@ impl Lower<'_, '_> {
             return Val::plain(ty, Vec::new());
         }
         let mut values = self.values(&operands.iter().collect::<Vec<_>>());
-        if prim == Prim::Borrow {
+        if matches!(prim, Prim::Borrow | Prim::Cell) {
             // The part holds no count, so the whole must survive a write to the variable that it came from.
             values[0] = self.pin(values[0].clone());
         }
@@ -112,6 +112,8 @@ impl Lower<'_, '_> {
             Prim::Foreseen | Prim::Foresees => vec![self.truth(false)],
             Prim::Head => vec![self.head(&values[0].leaves)],
             Prim::Borrow => self.borrow(&values[0].leaves, scalar(1), scalar(2)),
+            Prim::Cell => self.cell(&values[0].leaves, scalar(1)),
+            Prim::Matches => vec![self.matches(&values[0].leaves, scalar(1))],
             Prim::Send(outlet) => (self.send(outlet, &values[0], values.get(1)), Vec::new()).1,
             Prim::Push | Prim::Rarely => Vec::new(),
         };
@@ -154,7 +156,7 @@ impl Lower<'_, '_> {
         for (block, arm) in arms.into_iter().zip([then, otherwise]) {
             self.enter(block);
             let leaves = self.scoped(|this| {
-                let value = this.value(arm);
+                let value = this.aside(|this| this.value(arm));
                 this.take(value)
             });
             self.jump(done, &leaves);

@@ -7,11 +7,20 @@ use super::ownership::Val;
 use super::{Lower, is_wide, split};
 use cranelift_codegen::ir::types::{F32, F64, I8, I32, I64};
 use cranelift_codegen::ir::{Block, InstBuilder, MemFlagsData, Value};
+use cranelift_frontend::Variable;
 use splume_ir::Access;
 use splume_types::{Repr, Type};
 use splume_value::ahead::{Ahead, Shape};
 use splume_value::runtime::{self, Table};
 use splume_value::{Context, Equality, Str, hash};
+
+/// Where a key was last found in a table with such entries. The table may have changed since, or be another one, so
+/// the next look-up checks it; which is still less work than probing, and has no branch that is hard to predict.
+pub(super) struct Hint {
+    entry: Type,
+    key: Vec<Value>,
+    position: Variable,
+}
 
 impl Lower<'_, '_> {
     pub(super) fn equal(&mut self, ty: Type, a: &[Value], b: &[Value]) -> Value {
@@ -156,17 +165,57 @@ impl Lower<'_, '_> {
         (position, found)
     }
 
+    /// As [`Self::probe`], but it first tries any hint. Last it gives the hash, which only `missing` may use.
+    fn look_up(&mut self, table: Value, entry: Type, key: &Val, missing: Block) -> (Value, Value, Value) {
+        let earlier = self.hints.iter().find(|it| it.entry == entry && it.key == key.leaves).map(|it| it.position);
+        let done = self.block_with([I64, I64]);
+        if let Some(hint) = earlier {
+            let (position, elsewhere) = (self.b.use_var(hint), self.cold_block());
+            let (size, entries) =
+                (self.load(I64, table, Table::LEN as i32), self.load(I64, table, Table::ENTRIES as i32));
+            let within = self.b.ins().icmp(IntCC::UnsignedLessThan, position, size);
+            self.unless(within, elsewhere, &[]);
+            let found = self.nth(entries, position, entry);
+            let held = self.load_leaves(key.ty, found, 0);
+            self.unless_equal(key.ty, &key.leaves, &held, Equality::Key, elsewhere);
+            self.jump(done, &[position, found]);
+            self.enter(elsewhere);
+        }
+        let hash = self.hash(*hash::TABLE_SEED, key);
+        let (position, found) = self.probe(table, entry, key, hash, missing);
+        self.jump(done, &[position, found]);
+        let results = self.enter(done);
+        (results[0], results[1], hash)
+    }
+
+    fn leave_hint(&mut self, entry: Type, key: &Val, position: Value) {
+        if !self.hints.iter().any(|it| it.entry == entry && it.key == key.leaves) {
+            self.hints.push(Hint { entry, key: key.leaves.clone(), position: self.b.declare_var(I64) });
+        }
+        let hint = self.hints.iter().find(|it| it.entry == entry && it.key == key.leaves);
+        hint.into_iter().for_each(|hint| self.b.def_var(hint.position, position));
+    }
+
+    /// Lowers code that may not run, whose look-ups are therefore no help after it.
+    pub(super) fn aside<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
+        let hints = self.hints.len();
+        let result = body(self);
+        self.hints.truncate(hints);
+        result
+    }
+
     pub(super) fn find(&mut self, table: &Val, key: &Val) -> Value {
         let Repr::Table(entry) = *table.ty.repr() else { unreachable!("only tables have keys") };
         let (missing, done) = (self.b.create_block(), self.block_with([I64]));
         self.unless(table.leaves[0], missing, &[]);
-        let hash = self.hash(*hash::TABLE_SEED, key);
-        let (position, _) = self.probe(table.leaves[0], entry, key, hash, missing);
+        let (position, ..) = self.look_up(table.leaves[0], entry, key, missing);
         self.jump(done, &[position]);
         self.enter(missing);
         let none = self.int(I64, -1);
         self.jump(done, &[none]);
-        self.enter(done)[0]
+        let position = self.enter(done)[0];
+        self.leave_hint(entry, key, position);
+        position
     }
 
     /// Adds a note to [`Ahead`]. No branch depends on whether it `is_wanted`.
@@ -191,25 +240,27 @@ impl Lower<'_, '_> {
 
     /// The address of a key's entry.
     pub(super) fn entry(&mut self, table: Value, entry: Type, key: Val, access: Access, may_be_null: bool) -> Value {
-        let (missing, done) = (self.cold_block(), self.block_with([I64]));
+        let (missing, done) = (self.cold_block(), self.block_with([I64, I64]));
         if may_be_null {
             self.unless(table, missing, &[]);
         }
-        let hash = self.hash(*hash::TABLE_SEED, &key);
-        let (_, found) = self.probe(table, entry, &key, hash, missing);
-        self.jump(done, &[found]);
+        let (position, found, hash) = self.look_up(table, entry, &key, missing);
+        self.jump(done, &[position, found]);
         self.enter(missing);
         if access == Access::Insert {
+            let last = self.load(I64, table, Table::LEN as i32);
             let entry = self.type_address(entry);
             let added = self.runtime_word(runtime::append_entry as _, &[entry, table, hash]);
             let kept = self.take_for(key.lent(), true);
             self.store_leaves(key.ty, &kept, added, 0);
-            self.jump(done, &[added]);
+            self.jump(done, &[last, added]);
         } else {
             let arguments = [self.cx, self.type_address(key.ty), self.spill(&mut 0, key.ty, &key.leaves)];
             self.runtime(runtime::key_fault as _, &arguments);
             self.fail();
         }
-        self.enter(done)[0]
+        let results = self.enter(done);
+        self.leave_hint(entry, &key, results[0]);
+        results[1]
     }
 }

@@ -55,6 +55,8 @@ struct Lower<'a, 'u> {
     marked: u32,
     /// The second words of strings that hold no count.
     uncounted: Vec<Value>,
+    /// The look-ups that are made on the way to the code being lowered.
+    hints: Vec<keys::Hint>,
     /// Expressions lowered so far.
     size: usize,
 }
@@ -170,6 +172,7 @@ pub(crate) fn function(unit: &mut Unit, source: Source, out: &mut ir::Function, 
         signatures,
         marked: 0,
         uncounted: Vec::new(),
+        hints: Vec::new(),
         size,
     };
     lower.whole_function(source, &parameters);

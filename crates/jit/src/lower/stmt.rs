@@ -36,7 +36,7 @@ impl<'u> Lower<'_, 'u> {
                 for (block, body) in [(yes, then), (no, otherwise)] {
                     self.enter(block);
                     let earlier = self.b.func.dfg.num_blocks() as u32;
-                    self.block(body);
+                    self.aside(|this| this.block(body));
                     self.jump(done, &[]);
                     if matches!(body.first(), Some(Stmt::Expr(Expr { kind: ExprKind::Prim(Prim::Rarely, _), .. }))) {
                         let inside = (earlier..self.b.func.dfg.num_blocks() as u32).map(Block::from_u32);
@@ -51,7 +51,7 @@ impl<'u> Lower<'_, 'u> {
                 self.jump(this.head, &[]);
                 self.b.switch_to_block(this.head);
                 self.frame().loops.push(this);
-                self.block(body);
+                self.aside(|this| this.block(body));
                 self.frame().loops.pop();
                 self.jump(this.head, &[]);
                 self.b.seal_block(this.head);

@@ -15,7 +15,7 @@ use splume_value::{Mut, Ref, natives};
 const INLINE: usize = 24;
 /// Code for more attributes than this would take longer to compile than it saves.
 const WIDEST: usize = 256;
-const CELLS: [Cell; 5] = [Cell::Int, Cell::Float64, Cell::Float32, Cell::Text, Cell::Other];
+const CELLS: [Cell; 6] = [Cell::Int, Cell::Float64, Cell::Float32, Cell::Span, Cell::Text, Cell::Other];
 
 /// How one attribute is read.
 pub(super) struct Field {
@@ -198,7 +198,7 @@ fn plain(this: &mut Invocation, ty: Type, kind: Cell, place: &str) -> Option<(St
     let (name, is_plain) = (this.ty(ty.required()), format!("cell < {OTHER}l"));
     let (test, value) = match (kind, ty.required().kind()) {
         (Cell::Other, _) => return None,
-        (Cell::Text, _) => (is_plain, "core::borrow(text, cell & 16777215l, cell >> 24)".into()),
+        (Cell::Text, _) => (is_plain, "core::cell(text, cell)".into()),
         (Cell::Int, Kind::Int { signed: true, bits: 64 }) => (is_plain, "cell".into()),
         (Cell::Int, Kind::Int { bits: 64, .. }) => (format!("(uint64)cell < {OTHER}ul"), "(uint64)cell".into()),
         (Cell::Int, _) => (format!("(int64)({name})cell == cell"), format!("({name})cell")),

@@ -240,6 +240,8 @@ impl Body<'_, '_> {
             ("release", [_]) => Expr::void(),
             ("head", [_]) if is_string => prim(Prim::Head, Type::uint64()),
             ("borrow", [string, _, _]) if at_offsets => prim(Prim::Borrow, string.ty),
+            ("cell", [string, _]) if at_offsets => prim(Prim::Cell, string.ty),
+            ("matches", [_, byte]) if is_string && byte.ty == Type::uint8() => prim(Prim::Matches, Type::uint64()),
             ("trailingZeros", [bits]) if bits.ty.is(Class::Integral) => bits.clone().unary(UnaryOp::TrailingZeros),
             ("bits", [x]) if x.ty == Type::float64() => {
                 Expr { ty: Type::int64(), ..x.clone().unary(UnaryOp::Reinterpret) }

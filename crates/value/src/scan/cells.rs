@@ -1,7 +1,8 @@
 //! Converts a chunk's fields a column at a time, in loops that the compiler makes into vector code.
 //!
 //! Each field becomes a cell of 64 bits: a number, a span of the text, or [`OTHER`] with the span of a field that is not
-//! plain. A span has its start in the low 24 bits and its end in the next 24.
+//! plain. A span has its start in the low 24 bits and its end in the next 24. A text of up to seven bytes may lie
+//! in the cell itself, under a byte that has its length and the sign bit.
 
 use super::*;
 use std::ops::Range;
@@ -20,6 +21,8 @@ pub enum Kind {
     /// The same, with so few digits that rounding the cell again gives the nearest `float32`.
     Float32,
     /// The cell spans the field, without any quotes.
+    Span,
+    /// The same, or the cell holds it.
     Text,
     /// The cell is always [`OTHER`].
     Other,
@@ -80,6 +83,33 @@ impl Column<'_> {
             (_, Some(b'"')) | (Dialect::Csv, Some(b'\'')) => span(from + 1, to - 1),
             (Dialect::Rfc4180, Some(_)) => span(from, to),
             _ => OTHER | span(from, to),
+        }
+    }
+
+    /// As [`Column::text_cell`], but it holds the text if it can.
+    #[inline(always)]
+    fn short_cell(&self, dialect: Dialect, from: u32, to: u32) -> u64 {
+        let cell = self.text_cell(dialect, from, to);
+        let (from, size) = (cell & 0xff_ffff, (cell >> 24).wrapping_sub(cell & 0xff_ffff));
+        match self.text.get(from as usize..from as usize + 8).and_then(<[u8]>::as_array) {
+            Some(bytes) if size < 8 => u64::from_le_bytes(*bytes) & !(!0 << (8 * size)) | (0x80 | size) << 56,
+            _ => cell,
+        }
+    }
+
+    /// # Safety
+    /// `starts` has both entries of each of the `rows`, and `cells` has a place for each.
+    #[inline(always)]
+    unsafe fn texts(&self, dialect: Dialect, rows: usize, cells: &mut [u64], width: usize) {
+        // SAFETY: as the caller promises.
+        unsafe {
+            // With both kinds of cell in a column, the processor could not predict which comes next.
+            let is_short = |(from, to)| self.short_cell(dialect, from, to) >> 63 != 0;
+            if self.kind == Kind::Text && (0..rows.min(16)).all(|row| is_short(self.bounds(row))) {
+                self.each(rows, cells, width, |from, to| self.short_cell(dialect, from, to))
+            } else {
+                self.each(rows, cells, width, |from, to| self.text_cell(dialect, from, to))
+            }
         }
     }
 
@@ -354,8 +384,8 @@ dispatched! {
                 (Kind::Float64 | Kind::Float32, _) => numbers::<V, true>(column, rows, cells, width),
                 (Kind::Other, _) => column.each(rows, cells, width, |from, to| OTHER | span(from, to)),
                 (_, Dialect::Lines) => column.each(rows, cells, width, span),
-                (_, Dialect::Csv) => column.each(rows, cells, width, |from, to| column.text_cell(Dialect::Csv, from, to)),
-                (_, dialect) => column.each(rows, cells, width, |from, to| column.text_cell(dialect, from, to)),
+                (_, Dialect::Csv) => column.texts(Dialect::Csv, rows, cells, width),
+                (_, dialect) => column.texts(dialect, rows, cells, width),
             }
         }
     }

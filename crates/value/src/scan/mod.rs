@@ -43,6 +43,7 @@ macro_rules! dispatched {
 }
 
 pub mod cells;
+pub mod frames;
 
 dispatched! {
     /// Where each piece between needles starts: 0, the position after each needle, and the length plus one.

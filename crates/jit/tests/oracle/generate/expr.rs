@@ -202,6 +202,10 @@ impl Generator {
                 prim(Prim::Find, vec![self.expr(ty, depth), self.key(entry.fields()[0].ty, depth)], Type::int64())
             }
             Repr::Table(_) | Repr::List(_) | Repr::Str => self.expr(ty, depth).size(),
+            _ if self.one_in(2) => {
+                let byte = Expr::int(self.pick(&[0, 1, 32, 97, 101, 255]), Type::uint8());
+                prim(Prim::Matches, vec![self.expr(Type::rstring(), depth), byte], Type::uint64())
+            }
             _ => prim(Prim::Head, vec![self.expr(Type::rstring(), depth)], Type::uint64()),
         }
     }
@@ -211,6 +215,10 @@ impl Generator {
     }
 
     pub(super) fn borrow(&mut self, lender: Expr) -> Expr {
+        if self.one_in(4) {
+            let cell = self.pick(&[0, 2 | 9 << 24, 1 | 33 << 24, 20 | 3 << 24, i64::MIN, i64::MIN | 2 << 56 | 0x6162]);
+            return prim(Prim::Cell, vec![lender, Expr::int(cell, Type::int64())], Type::rstring());
+        }
         prim(Prim::Borrow, vec![lender, self.offset(), self.offset()], Type::rstring())
     }
 }
