@@ -18,6 +18,7 @@ pub fn read(mut endpoint: Endpoint, count: usize) -> Result<(), String> {
         endpoint.set(ROWS, rows);
         endpoint.set(ORDER, statements::order(None));
     }
+    endpoint.set("operator", "bare");
     plainly(|| {
         let Some(side) = &endpoint.system.source else { return fatal("it is no source") };
         let (mut source, mut left) = ((side.open)(&endpoint, &Default::default(), &Default::default())?, count);

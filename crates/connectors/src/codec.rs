@@ -130,7 +130,7 @@ fn read_form(form: &[u8], places: &[usize], mut row: Mut) -> Result<(), String> 
 /// The value without a byte order mark, and on one line if it is JSON.
 pub(crate) fn as_line(format: Format, value: &[u8]) -> Cow<'_, [u8]> {
     let value = if format.is_binary() { value } else { value.strip_prefix("\u{feff}".as_bytes()).unwrap_or(value) };
-    match format == Format::Json && value.contains(&b'\n') {
+    match format == Format::Json && value.iter().fold(false, |found, byte| found | (*byte == b'\n')) {
         true => value.iter().map(|byte| if *byte == b'\n' { b'\r' } else { *byte }).collect(),
         false => value.into(),
     }

@@ -74,8 +74,12 @@ impl Positions {
 
     /// A source with a single log names it by an empty topic, whatever its messages' topics are.
     pub fn pass(&mut self, message: &Message) {
-        let topic = if message.partition.is_some() { &*message.topic } else { "" };
-        if let Some(next) = self.0.get_mut(topic).and_then(|all| all.get_mut(&message.partition.unwrap_or(0))) {
+        // Comparing with an empty string reads at a dangling address, which some processors take very long over.
+        let all = match message.partition {
+            Some(_) => self.0.get_mut(&message.topic),
+            None => self.0.iter_mut().next().filter(|it| it.0.is_empty()).map(|it| it.1),
+        };
+        if let Some(next) = all.and_then(|all| all.get_mut(&message.partition.unwrap_or(0))) {
             *next = message.offset + 1;
         }
     }

@@ -140,3 +140,24 @@ pub fn read(input: &mut &[u8], mut place: Mut) -> Option<()> {
     }
     Some(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_collection_is_written_as_its_elements_are() {
+        let (small, wide) = (Type::uint8(), Type::int64());
+        let nested = [("a", small), ("b", wide), ("c", wide), ("d", Type::rstring()), ("e", Type::list(wide))];
+        let element = Type::tuple(nested);
+        let part = |n: i64| {
+            let (text, list) = ("x".repeat(n as usize), Value::List((0..n).map(Value::Int).collect()));
+            Value::Struct(vec![Value::Int(n), Value::Int(-n), Value::Int(n << 40), Value::from(&*text), list])
+        };
+        let whole = Owned::new(Type::list(element), &Value::List((0..MANY as i64).map(part).collect()));
+        let (mut quick, mut plain) = (Vec::new(), vec![MANY as u8]);
+        write(whole.get(), &mut quick);
+        whole.get().elements().for_each(|element| write(element, &mut plain));
+        assert_eq!(quick, plain);
+    }
+}

@@ -29,14 +29,14 @@ fn frame(text: &[u8]) -> Framed {
         };
     }
     let head = &text[..text.len().min(HEADER)];
-    let separator = head.iter().copied().find(|byte| [SOH, b'|'].contains(byte)).unwrap_or(SOH);
-    let mut fields = head.splitn(3, |byte| *byte == separator);
-    let (first, second) = match [fields.next(), fields.next(), fields.next()] {
-        [Some(first), Some(second), Some(_)] => (first, second),
-        _ if head.len() < HEADER => return Framed::Unfinished,
-        _ => (head, head),
+    let first = head.iter().position(|byte| matches!(*byte, SOH | b'|'));
+    let second = first.and_then(|at| Some(at + 1 + head[at + 1..].iter().position(|byte| *byte == head[at])?));
+    let (first, second, separator) = match first.zip(second) {
+        Some((first, second)) => (&head[..first], &head[first + 1..second], head[first]),
+        None if head.len() < HEADER => return Framed::Unfinished,
+        None => (head, head, SOH),
     };
-    let Some(body) = second.strip_prefix(b"9=").and_then(cell::number::<u32>) else {
+    let Some(body) = second.strip_prefix(b"9=").and_then(cell::integer::<u32>) else {
         return Framed::Wrong("the second field of a message is its length, 9");
     };
     let end = first.len() + second.len() + 2 + body as usize;
@@ -85,7 +85,7 @@ pub(crate) fn read(text: &[u8], at: usize, row: Mut) -> Result<usize, BadRow> {
         Framed::Wrong(cause) => return Err(skipped(cause)),
     };
     let (sum, given) = (checksum(&rest[..length - TRAILER], separator), &rest[length - 4..length - 1]);
-    if cell::number(given) != Some(sum) {
+    if cell::integer(given) != Some(sum) {
         return Err(bad(length, (None, format!("the checksum is {}, and should be {sum:03}", excerpt(given)))));
     }
     let read =
@@ -101,9 +101,10 @@ fn split(mut text: &[u8], separator: u8) -> Result<Vec<Field<'_>>, Mistake> {
     while !text.is_empty() {
         let equals = text.iter().position(|byte| !byte.is_ascii_digit()).filter(|at| text[*at] == b'=');
         let field = equals.and_then(|equals| {
-            let (tag, rest) = (cell::number(&text[..equals])?, &text[equals + 1..]);
+            let (tag, rest) = (cell::integer(&text[..equals])?, &text[equals + 1..]);
             let given = fields.last().filter(|last| Some(last.0) == tags::length_of(tag));
-            let length = given.map_or_else(|| memchr::memchr(separator, rest), |given| cell::number(given.1))?;
+            let length = given
+                .map_or_else(|| rest.iter().position(|byte| *byte == separator), |given| cell::integer(given.1))?;
             (*rest.get(length)? == separator).then(|| ((tag, &rest[..length]), &rest[length + 1..]))
         });
         let (field, rest) = field.ok_or_else(|| (None, format!("field {} is not `tag=value`", fields.len() + 1)))?;
@@ -117,7 +118,9 @@ fn split(mut text: &[u8], separator: u8) -> Result<Vec<Field<'_>>, Mistake> {
 /// first field comes again, or at one that only a tuple around it has.
 fn fill(fields: &mut &[Field], shapes: &[&Shape], mut row: Mut) -> Result<(), Mistake> {
     let (Some((shape, outer)), Some(&(first, _))) = (shapes.split_last(), fields.first()) else { return Ok(()) };
-    let (mut seen, count) = (vec![false; shape.0.len()], fields.len());
+    let (few, count) = (&mut [false; 64][..], fields.len());
+    let mut many = vec![false; if shape.0.len() > few.len() { shape.0.len() } else { 0 }];
+    let seen = if many.is_empty() { few } else { &mut many[..] };
     while let [(tag, text), rest @ ..] = *fields {
         let index = shape.position(*tag);
         let is_next = *tag == first && fields.len() < count || index.is_some_and(|index| seen[index]);
@@ -133,7 +136,7 @@ fn fill(fields: &mut &[Field], shapes: &[&Shape], mut row: Mut) -> Result<(), Mi
             continue;
         };
         let (shapes, start) = ([shapes, &[entry]].concat(), fields.first().map(|it| it.0));
-        let count: u32 = cell::number(text).ok_or_else(|| wrong(format!("`{}` is not a count", excerpt(text))))?;
+        let count: u32 = cell::integer(text).ok_or_else(|| wrong(format!("`{}` is not a count", excerpt(text))))?;
         for found in 0..count {
             let before = fields.len();
             if fields.first().map(|it| it.0) == start {

@@ -21,15 +21,24 @@ pub(crate) fn write(row: Ref, attributes: &[usize], out: &mut Vec<u8>) {
     if out.len() == start {
         out.extend(b"8=FIX.4.4\x01");
     }
-    _ = write!(out, "9={}\x01", body.len());
-    out.extend(body);
+    put(9, itoa::Buffer::new().format(body.len()).as_bytes(), out);
+    out.extend_from_slice(&body);
     let sum = checksum(&out[start..], SOH);
-    _ = write!(out, "10={sum:03}\x01");
+    put(10, &[sum / 100, sum / 10 % 10, sum % 10].map(|digit| b'0' + digit), out);
+}
+
+#[inline]
+fn put(tag: u32, text: &[u8], out: &mut Vec<u8>) {
+    out.extend_from_slice(itoa::Buffer::new().format(tag).as_bytes());
+    out.push(b'=');
+    out.extend_from_slice(text);
+    out.push(SOH);
 }
 
 /// FIX has no empty fields, so what is null or empty is left out.
 fn fields(shape: &Shape, tuple: Ref, attributes: impl Iterator<Item = usize>, out: &mut Vec<u8>) {
-    let (mut text, is_length) = (Vec::new(), |tag| shape.0.iter().any(|it| tags::length_of(it.0) == Some(tag)));
+    let (mut text, is_length) =
+        (Vec::with_capacity(64), |tag| shape.0.iter().any(|it| tags::length_of(it.0) == Some(tag)));
     for at in attributes {
         let ((tag, entry), Some(value)) = (&shape.0[at], cell::present(tuple.field(at))) else { continue };
         text.clear();
@@ -44,7 +53,7 @@ fn fields(shape: &Shape, tuple: Ref, attributes: impl Iterator<Item = usize>, ou
             // Text must not be able to begin another field.
             None => text.iter_mut().filter(|byte| **byte == SOH).for_each(|byte| *byte = b' '),
         }
-        out.extend(itoa::Buffer::new().format(*tag).bytes().chain([b'=']).chain(text.iter().copied()).chain([SOH]));
+        put(*tag, &text, out);
         if let Some(entry) = entry {
             value.elements().for_each(|it| fields(entry, it, 0..entry.0.len(), out));
         }

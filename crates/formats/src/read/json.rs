@@ -13,8 +13,8 @@ pub type Read<T = ()> = Result<T, Misread>;
 pub(super) fn row(text: &[u8], start: usize, row: Mut) -> Result<usize, BadRow> {
     let end = memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |length| start + length + 1);
     let mut json = Json(Reader { text: &text[..end], at: start });
-    let read = match std::str::from_utf8(&text[start..end]) {
-        Ok(_) => json.value(row).and_then(|()| json.peek().map_or(Ok(()), |_| Err(json.0.expected("the line's end")))),
+    let read = match super::check_utf8(&text[start..end]) {
+        Ok(()) => json.value(row).and_then(|()| json.peek().map_or(Ok(()), |_| Err(json.0.expected("the line's end")))),
         Err(error) => Err(json.0.fail(format!("byte {} of the line is not UTF-8", error.valid_up_to() + 1))),
     };
     read.map(|()| end).map_err(|misread| BadRow {
@@ -28,29 +28,31 @@ pub(super) fn row(text: &[u8], start: usize, row: Mut) -> Result<usize, BadRow> 
 pub struct Json<'a>(pub Reader<'a>);
 
 impl<'a> Json<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn peek(&mut self) -> Option<u8> {
         self.0.take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r' | b'\n'));
         self.0.peek()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, word: &str) -> bool {
         let found = self.peek().is_some() && self.0.rest().starts_with(word.as_bytes());
         self.0.at += if found { word.len() } else { 0 };
         found
     }
 
+    #[inline(always)]
     fn expect(&mut self, word: &str, what: &str) -> Read {
         if self.eat(word) { Ok(()) } else { Err(self.0.expected(what)) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn key(&mut self) -> Read<Cow<'a, [u8]>> {
         let key = self.string("a key in double quotes")?;
         self.expect(":", "`:`").map(|()| key)
     }
 
+    #[inline]
     pub fn parts(&mut self, [open, close]: [&str; 2], what: &str, mut part: impl FnMut(&mut Self) -> Read) -> Read {
         self.expect(open, what)?;
         let mut more = !self.eat(close);
@@ -180,22 +182,31 @@ impl<'a> Json<'a> {
         Some(&reader.text[..reader.at])
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn string(&mut self, what: &str) -> Read<Cow<'a, [u8]>> {
         self.expect("\"", what)?;
-        let plain = |byte| !matches!(byte, ..0x20 | b'"' | b'\\');
-        let mut text = Cow::from(self.0.take_while(plain));
+        let text = self.0.take_while(is_plain);
+        if self.0.peek() != Some(b'"') {
+            return self.escaped_string(text);
+        }
+        self.0.at += 1;
+        Ok(text.into())
+    }
+
+    /// The rest of a string that begins with `start`.
+    fn escaped_string(&mut self, start: &[u8]) -> Read<Cow<'a, [u8]>> {
+        let mut text = start.to_vec();
         loop {
             match self.0.peek() {
                 Some(b'"') => break,
-                Some(b'\\') => text.to_mut().extend_from_slice(self.escape()?.encode_utf8(&mut [0; 4]).as_bytes()),
+                Some(b'\\') => text.extend_from_slice(self.escape()?.encode_utf8(&mut [0; 4]).as_bytes()),
                 None | Some(b'\n' | b'\r') => return Err(self.0.fail("the line ends inside a string".into())),
                 Some(byte) => return Err(self.0.fail(format!("a string must write this character as \\u{byte:04x}"))),
             }
-            text.to_mut().extend_from_slice(self.0.take_while(plain));
+            text.extend_from_slice(self.0.take_while(is_plain));
         }
         self.0.at += 1;
-        Ok(text)
+        Ok(text.into())
     }
 
     /// Half of a surrogate pair is well formed, and stands for no character.
@@ -242,6 +253,11 @@ impl<'a> Json<'a> {
             }
         }
     }
+}
+
+#[inline(always)]
+fn is_plain(byte: u8) -> bool {
+    !matches!(byte, ..0x20 | b'"' | b'\\')
 }
 
 /// A value that JSON holds as a string, or any map's key.

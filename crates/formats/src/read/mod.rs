@@ -112,3 +112,9 @@ pub fn set_string(mut place: Mut, bytes: &[u8]) {
         _ => place.set_bytes(bytes),
     }
 }
+
+/// Most texts are short and ASCII, which is quicker to see.
+#[inline]
+pub(crate) fn check_utf8(text: &[u8]) -> Result<(), std::str::Utf8Error> {
+    if text.is_ascii() { Ok(()) } else { str::from_utf8(text).map(drop) }
+}

@@ -13,6 +13,16 @@ pub fn number<T: std::str::FromStr>(text: &[u8]) -> Option<T> {
     str::from_utf8(text).ok()?.parse().ok()
 }
 
+/// As [`number`], but quicker for a few digits alone.
+#[inline]
+pub fn integer<T: std::str::FromStr + TryFrom<u64>>(text: &[u8]) -> Option<T> {
+    let step = |sum: u64, byte: &u8| byte.is_ascii_digit().then(|| 10 * sum + u64::from(byte - b'0'));
+    match (1..20).contains(&text.len()).then(|| text.iter().try_fold(0, step)) {
+        Some(Some(sum)) => T::try_from(sum).ok(),
+        _ => number(text),
+    }
+}
+
 /// A number too large for its type is refused, and not taken for infinity.
 fn float(text: &[u8], bits: u32) -> Option<f64> {
     let float = if bits == 32 { number::<f32>(text)?.into() } else { number::<f64>(text)? };
@@ -32,6 +42,7 @@ pub fn exact(value: Ref) -> i128 {
     }
 }
 
+#[inline]
 pub fn set_exact(mut place: Mut, number: i128) {
     if let Repr::Struct(_) = place.ty().repr() {
         place.reborrow().field(0).set(&Value::Int((number >> 64) as i64));
@@ -51,11 +62,13 @@ pub fn read(form: &Form, whole: &[u8], mut place: Mut) -> Option<()> {
         (Form::Time(precision), _) => time::parse_ticks(text, *precision)?.into(),
         (_, Kind::Boolean) => boolean(text)?.into(),
         (_, &Kind::Int { signed: true, bits }) => {
-            number::<i64>(whole_part(text)).filter(|it| matches!(it >> (bits - 1), 0 | -1))?.into()
+            integer::<i64>(whole_part(text)).filter(|it| matches!(it >> (bits - 1), 0 | -1))?.into()
         }
-        (_, &Kind::Int { bits, .. }) => number::<u64>(whole_part(text)).filter(|it| it >> (bits - 1) <= 1)?.into(),
+        (_, &Kind::Int { bits, .. }) => integer::<u64>(whole_part(text)).filter(|it| it >> (bits - 1) <= 1)?.into(),
         (_, &Kind::Float(bits)) => return float(text, bits).map(|float| place.set(&Value::Float(float))),
-        (_, Kind::RString(None) | Kind::UString) => return str::from_utf8(whole).ok().map(|_| place.set_bytes(whole)),
+        (_, Kind::RString(None) | Kind::UString) => {
+            return crate::read::check_utf8(whole).ok().map(|()| place.set_bytes(whole));
+        }
         (_, Kind::Timestamp) => {
             let (seconds, nanos) = time::parse(text)?;
             place.reborrow().field(0).set(&Value::Int(seconds));
@@ -120,6 +133,7 @@ pub fn present(value: Ref) -> Option<Ref> {
 }
 
 /// Marks an optional as present, and gives the place of its value.
+#[inline]
 pub fn filled(mut place: Mut) -> Mut {
     if let Kind::Optional(_) = place.ty().kind() {
         place.reborrow().field(0).set(&Value::Int(1));

@@ -91,8 +91,8 @@ fn csv_row(layout: &Layout, columns: &[Column], text: &[u8], start: usize, mut r
 fn json_row(columns: &[Column], text: &[u8], start: usize, row: Mut) -> Result<usize, BadRow> {
     let end = memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |length| start + length + 1);
     let (mut json, mut blamed) = (Json(Reader { text: &text[..end], at: start }), None);
-    let read = match str::from_utf8(&text[start..end]) {
-        Ok(_) => object(&mut json, columns, row, &mut blamed)
+    let read = match crate::read::check_utf8(&text[start..end]) {
+        Ok(()) => object(&mut json, columns, row, &mut blamed)
             .and_then(|()| json.peek().map_or(Ok(()), |_| Err(json.0.expected("the line's end")))),
         Err(error) => Err(json.0.fail(format!("byte {} of the line is not UTF-8", error.valid_up_to() + 1))),
     };
@@ -147,6 +147,7 @@ fn value<'c>(json: &mut Json, form: &'c Form, place: Mut, blamed: &mut Option<&'
         (Form::Decimal { .. }, _) | (_, Kind::Int { .. } | Kind::Float(_)) => {
             json.numeral().ok_or_else(|| json.0.expected("a number"))?.into()
         }
+        (_, Kind::RString(None)) => return json.string("a string").map(|text| place.set_bytes(&text)),
         _ => return json.value(place),
     };
     cell::read(form, &text, place).ok_or_else(|| json.0.fail(cell::complaint(form, ty, &text)))

@@ -33,18 +33,22 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
+    #[inline]
     pub fn new(text: &'a [u8]) -> Self {
         Reader { text, at: 0 }
     }
 
+    #[inline]
     pub fn rest(&self) -> &'a [u8] {
         &self.text[self.at..]
     }
 
+    #[inline]
     pub fn peek(&self) -> Option<u8> {
         self.text.get(self.at).copied()
     }
 
+    #[inline]
     pub fn take_while(&mut self, test: impl Fn(u8) -> bool) -> &'a [u8] {
         let rest = self.rest();
         let taken = &rest[..rest.iter().position(|byte| !test(*byte)).unwrap_or(rest.len())];
@@ -52,11 +56,13 @@ impl<'a> Reader<'a> {
         taken
     }
 
+    #[inline]
     pub fn skip_space(&mut self) {
         self.take_while(|byte| byte.is_ascii_whitespace() || byte == 0x0b);
     }
 
     /// Takes `byte` if it comes next, after any white space.
+    #[inline]
     pub fn eat(&mut self, byte: u8) -> bool {
         self.skip_space();
         let found = self.peek() == Some(byte);
