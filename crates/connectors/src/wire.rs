@@ -96,10 +96,17 @@ impl Wire {
         Ok(self.socket.set_read_timeout(Some(MOMENT))?)
     }
 
-    /// While the other side takes nothing, this reads: it may be waiting to write, or saying that it is still there.
     pub fn flush(&mut self) -> Outcome {
+        self.send(usize::MAX)
+    }
+
+    /// While the other side takes nothing, this reads: it may be waiting to write, or saying that it is still there.
+    /// It leaves the rest for later once more than `enough` bytes are unread.
+    fn send(&mut self, enough: usize) -> Outcome {
         let (mut sent, mut was_held) = (0, false);
-        while sent < self.out.len() || self.tls.as_ref().is_some_and(|tls| tls.wants_write()) {
+        while (sent < self.out.len() || self.tls.as_ref().is_some_and(|tls| tls.wants_write()))
+            && self.unread.len() <= enough
+        {
             let written = match &mut self.tls {
                 Some(tls) if tls.wants_write() => tls.write_tls(&mut self.socket).map(|_| 0),
                 Some(tls) => tls.writer().write(&self.out[sent..]),
@@ -114,17 +121,29 @@ impl Wire {
                 Err(error) => return Err(error.into()),
             }
         }
-        self.out.clear();
+        self.out.drain(..sent);
         Ok(())
     }
 
-    /// Sends what is buffered, and `beat` if that is due.
-    pub fn pulse(&mut self, beat: &[u8]) -> Outcome {
+    fn add_if_due(&mut self, beat: &[u8]) {
         if self.last_pulse.elapsed() >= PULSE {
             self.last_pulse = Instant::now();
             self.out.extend(beat);
         }
+    }
+
+    /// Sends what is buffered, and `beat` if that is due.
+    pub fn pulse(&mut self, beat: &[u8]) -> Outcome {
+        self.add_if_due(beat);
         self.flush()
+    }
+
+    /// As [`Wire::pulse`] and then [`Wire::fill`], but it stops sending when the other side has said something.
+    pub fn converse(&mut self, beat: &[u8]) -> Outcome {
+        let before = self.unread.len();
+        self.add_if_due(beat);
+        self.send(before)?;
+        if self.unread.len() > before { Ok(()) } else { self.receive() }
     }
 
     /// Sends what is buffered, and waits a moment for more bytes.

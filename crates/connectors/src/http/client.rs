@@ -77,6 +77,9 @@ impl Client {
             let Some(next) = location.filter(|_| keeps_meaning).map(|it| redirect::resolve(&target, it)) else {
                 return Ok(response);
             };
+            if redirect::is_secure(&target) && !redirect::is_secure(&next) {
+                return fatal("the server has redirected the request to an address without TLS");
+            }
             is_trusted &= redirect::stays(&target, &next);
             target = next;
         }

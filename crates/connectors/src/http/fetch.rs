@@ -107,6 +107,7 @@ impl Source for Fetcher {
             let mut line = self.line()?;
             if line.is_empty() {
                 (self.body, self.next) = (None, (fetch + 1) << 32);
+                batch.events.push(((String::new(), 0), Event::Moved(self.next)));
                 self.due = Instant::now() + if (fetch + 1) % count == 0 { self.interval } else { Duration::ZERO };
                 return Ok(());
             }

@@ -12,7 +12,7 @@ use splume_web::tokio::sync::{Semaphore, oneshot};
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub(crate) const FORM: &str = "application/x-www-form-urlencoded";
 /// So many bytes of bodies are held at once, and other callers wait.
@@ -26,6 +26,7 @@ struct Post {
 
 struct Waiting {
     offsets: Range<i64>,
+    since: Instant,
     verdict: oneshot::Sender<Vec<String>>,
     complaints: Vec<String>,
 }
@@ -79,8 +80,9 @@ impl Ingest {
 
 impl Source for Ingest {
     fn receive(&mut self, batch: &mut Batch) -> Outcome {
-        // While callers wait, an acknowledgement is about to come.
-        let first = self.posts.recv_timeout(Duration::from_millis(if self.waiting.is_empty() { 50 } else { 1 }));
+        // While callers wait, an acknowledgement is about to come, and must not be held up for much of their wait.
+        let pause = self.waiting.front().map(|it| (it.since.elapsed() / 16).min(Duration::from_millis(1)));
+        let first = self.posts.recv_timeout(pause.unwrap_or(Duration::from_millis(50)).max(Duration::from_micros(5)));
         for Post { kind, body, verdict } in first.into_iter().chain(self.posts.try_iter()).take(Batch::ROOM) {
             let has_lines = matches!(&*kind, "application/x-ndjson" | "application/jsonl" | "text/csv");
             let (start, body) = (self.received, body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body));
@@ -95,9 +97,12 @@ impl Source for Ingest {
             }
             match start == self.received {
                 true => _ = verdict.send(Vec::new()),
-                false => {
-                    self.waiting.push_back(Waiting { offsets: start..self.received, verdict, complaints: Vec::new() })
-                }
+                false => self.waiting.push_back(Waiting {
+                    offsets: start..self.received,
+                    since: Instant::now(),
+                    verdict,
+                    complaints: Vec::new(),
+                }),
             }
         }
         batch.is_urgent = true;

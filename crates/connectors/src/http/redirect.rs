@@ -6,6 +6,10 @@ pub(super) fn origin(url: &str) -> &str {
     &url[..url[start..].find(['/', '?', '#']).map_or(url.len(), |length| start + length)]
 }
 
+pub(super) fn is_secure(url: &str) -> bool {
+    url.get(..6).is_some_and(|scheme| scheme.eq_ignore_ascii_case("https:"))
+}
+
 /// Whether the second address is on the same server as the first, or on its secure twin.
 pub(super) fn stays(from: &str, to: &str) -> bool {
     let [from, to] = [from, to].map(|it| origin(it).to_ascii_lowercase());

@@ -155,6 +155,10 @@ impl Publisher {
     }
 }
 
+fn tell_of_alarm(notices: &Notices, mut reason: Fields) -> Outcome {
+    reason.text(1).map(|reason| notices.warn(format!("RabbitMQ takes no messages for now, as it is {reason}")))
+}
+
 impl Sink for Publisher {
     fn send(&mut self, messages: &[&Message], _: Option<u64>) -> Outcome {
         let mut waiting: BTreeSet<_> = (self.published + 1..).take(messages.len()).collect();
@@ -173,11 +177,9 @@ impl Sink for Publisher {
                 },
                 Some(Frame::Method(NACK, _)) => return passing("the server could not take a message"),
                 Some(Frame::Method(RETURN, _)) => returned += 1,
-                Some(Frame::Method(BLOCKED, mut fields)) => {
-                    self.notices.warn(format!("RabbitMQ takes no messages for now, as it is {}", fields.text(1)?))
-                }
+                Some(Frame::Method(BLOCKED, fields)) => tell_of_alarm(&self.notices, fields)?,
                 Some(_) => {}
-                None => self.session.pulse().and_then(|()| self.session.wire.fill())?,
+                None => self.session.converse()?,
             }
         }
         if returned > 0 {
@@ -189,8 +191,10 @@ impl Sink for Publisher {
     }
 
     fn keep_alive(&mut self) -> Outcome {
-        self.session.pulse()?;
-        self.session.wire.fill()?;
-        self.session.frame().map(drop)
+        self.session.converse()?;
+        match self.session.frame()? {
+            Some(Frame::Method(BLOCKED, fields)) => tell_of_alarm(&self.notices, fields),
+            _ => Ok(()),
+        }
     }
 }

@@ -146,6 +146,10 @@ impl Session {
         }
     }
 
+    pub fn converse(&mut self) -> Outcome {
+        self.wire.converse(&HEARTBEAT)
+    }
+
     pub fn pulse(&mut self) -> Outcome {
         self.wire.pulse(&HEARTBEAT)
     }

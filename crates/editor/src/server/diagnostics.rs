@@ -61,8 +61,9 @@ fn found_in(Change { path, open, .. }: Change, toolkits: &[PathBuf]) -> Vec<Json
 
 /// Whether a business model lies in a folder, or up to `depth` below it.
 fn has_model(folder: &Path, depth: usize) -> bool {
-    let mut paths = folder.read_dir().into_iter().flatten().flatten().take(200).map(|entry| entry.path());
-    paths.any(|path| path.extension().is_some_and(|ending| ending == "bmd") || depth > 0 && has_model(&path, depth - 1))
+    let paths: Vec<_> = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.iter().any(|path| path.extension().is_some_and(|ending| ending == "bmd"))
+        || depth > 0 && paths.iter().filter(|path| path.is_dir()).take(100).any(|path| has_model(path, depth - 1))
 }
 
 struct Places<'a> {

@@ -150,3 +150,11 @@ fn a_stream_may_be_silent_for_any_time() {
     let (url, _heads) = scripted(vec!["200 OK\r\nTransfer-Encoding: chunked\r\n\r\n5\r\n1\n2|3\n\r\n0\r\n\r\n".into()]);
     assert_eq!(copy(&scratch(0), &format!("{url}/#format=csv&timeout=0.5"), "-").output(), "n\n1\n23\n");
 }
+
+#[test]
+fn a_document_that_was_read_whole_is_not_read_again_when_the_next_fetch_fails() {
+    let (url, _heads) = scripted(vec![document("a", 2, "1\n"), empty("503 Busy", "A: b"), document("b", 2, "2\n")]);
+    let done = copy(&scratch(0), &format!("{url}/#format=csv&iterations=2"), "-");
+    assert_eq!(done.stdout, b"n\n1\n2\n", "{}", done.stderr);
+    assert!(!done.stderr.contains("has changed"), "{}", done.stderr);
+}
