@@ -145,14 +145,16 @@ impl Bucket {
         let body = response.body_mut().with_config().read_to_vec().map_err(passing)?;
         let reply = Reply { tag: tag.unwrap_or_default(), whole, body };
         // The end of an upload can fail after its status has been sent.
-        let failed_late = request.method == "POST" && !reply.fields("Code").is_empty();
+        let completes = request.method == "POST" && !request.body.is_empty();
+        let failed_late = completes && !reply.body.trim_ascii_end().ends_with(b"</CompleteMultipartUploadResult>");
         if status.is_success() && !failed_late {
             return Ok(reply);
         }
         let code = reply.fields("Code").pop().inspect(|_| HAS_ANSWERED.store(true, Relaxed));
         let code = code.unwrap_or(format!("HTTP {status}"));
         let kind = match (status.as_u16(), code.as_str()) {
-            (200 | 408 | 429 | 500 | 502..=504, _) | (_, "RequestTimeout" | "ConditionalRequestConflict") => {
+            (200 | 408 | 429 | 500 | 502..=504, _)
+            | (_, "RequestTimeout" | "ConditionalRequestConflict" | "OperationAborted") => {
                 return Err(Trouble::Passing(code));
             }
             (404, "NoSuchKey" | "NoSuchUpload") => ErrorKind::NotFound,

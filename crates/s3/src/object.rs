@@ -3,7 +3,7 @@
 use crate::objects::PART;
 use crate::{Bucket, Request};
 use std::fs::File;
-use std::io::{self, Cursor, ErrorKind, Read, Write};
+use std::io::{self, Cursor, ErrorKind, Read, Seek, Write};
 use std::path::Path;
 
 pub struct Object {
@@ -38,9 +38,15 @@ impl Object {
         object.fetch(0).map(|()| object)
     }
 
-    pub fn replace_with(&self, file: File) -> io::Result<()> {
+    pub fn replace_with(&self, mut file: File) -> io::Result<()> {
         let length = file.metadata()?.len() as usize;
-        self.bucket.put_from(&self.key, file, length)
+        match self.bucket.put_from(&self.key, &file, length) {
+            // An object that is there now might be the old one.
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                file.rewind().and_then(|()| self.bucket.put_from(&self.key, file, length))
+            }
+            done => done,
+        }
     }
 
     fn fetch(&mut self, start: usize) -> io::Result<()> {

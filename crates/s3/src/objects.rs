@@ -18,11 +18,15 @@ impl Bucket {
 
     /// The key must be new, or only ever get the same bytes, so that an object found there can only be this one.
     pub fn put(&self, key: &str, body: &[u8]) -> io::Result<()> {
-        self.put_from(key, body, body.len())
+        match self.put_from(key, body, body.len()) {
+            Err(error) if error.kind() == ErrorKind::NotFound && self.holds(key, body.len())? => Ok(()),
+            done => done,
+        }
     }
 
-    /// The same, with only a part at a time in memory.
-    pub fn put_from(&self, key: &str, mut source: impl Read, length: usize) -> io::Result<()> {
+    /// Has only a part at a time in memory. [`ErrorKind::NotFound`] says that the upload is gone: it was aborted, or an
+    /// earlier attempt completed it and its reply was lost.
+    pub(crate) fn put_from(&self, key: &str, mut source: impl Read, length: usize) -> io::Result<()> {
         if length <= PART {
             let mut body = Vec::new();
             source.read_to_end(&mut body)?;
@@ -46,11 +50,7 @@ impl Bucket {
         }
         let list = format!("<CompleteMultipartUpload>{parts}</CompleteMultipartUpload>");
         let (query, header) = (&[("uploadId", upload)], Some(("content-type", "application/xml")));
-        match self.send(Request { method: "POST", key, query, header, body: list.as_bytes() }) {
-            // The upload is gone if an earlier attempt completed it, and its reply was lost.
-            Err(error) if error.kind() == ErrorKind::NotFound && self.holds(key, length)? => Ok(()),
-            completed => completed.map(drop),
-        }
+        self.send(Request { method: "POST", key, query, header, body: list.as_bytes() }).map(drop)
     }
 
     /// Whether there is such an object, of that length.

@@ -14,9 +14,12 @@ use std::convert::Infallible;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
 
 /// A watcher that is so many batches behind is cut off, and never slows the job.
 const BACKLOG: usize = 64;
+/// A proxy may close a connection that is silent for longer.
+const QUIET: Duration = Duration::from_secs(15);
 
 #[derive(Default)]
 struct Shown {
@@ -27,6 +30,7 @@ struct Shown {
 pub(super) struct View {
     shown: Arc<Mutex<Shown>>,
     keep: usize,
+    last_comment: Instant,
     _route: Route,
 }
 
@@ -67,7 +71,7 @@ impl View {
         let _route = Route::add(endpoint, "ports/input/0/tuples", move |request| {
             Box::pin(std::future::ready(answer(&request, &mut lock(&own))))
         })?;
-        Ok(Box::new(View { shown, keep, _route }))
+        Ok(Box::new(View { shown, keep, last_comment: Instant::now(), _route }))
     }
 }
 
@@ -85,7 +89,12 @@ impl Sink for View {
     }
 
     fn keep_alive(&mut self) -> Outcome {
-        lock(&self.shown).watchers.retain(|watcher| !watcher.is_closed());
+        let watchers = &mut lock(&self.shown).watchers;
+        watchers.retain(|watcher| !watcher.is_closed());
+        if self.last_comment.elapsed() > QUIET {
+            self.last_comment = Instant::now();
+            watchers.iter().for_each(|watcher| _ = watcher.try_send(Bytes::from_static(b":\n\n")));
+        }
         Ok(())
     }
 }

@@ -23,11 +23,13 @@ struct Writer {
 
 pub(super) fn open(endpoint: &Endpoint, notices: &Notices) -> Outcome<Box<dyn Sink>> {
     endpoint.word("consistentRegionPolicy", &["Transactional", "NonTransactional"])?;
+    let transaction = endpoint.number::<u32>("properties.transaction.timeout.ms")?;
+    let timeout = transaction.unwrap_or(u32::MAX).min(20_000).to_string();
     // Keys go to the partitions that Java's producer would choose.
     let defaults = [
         ("partitioner", "murmur2_random"),
         ("enable.idempotence", if rules_out_idempotence(endpoint) { "false" } else { "true" }),
-        ("message.timeout.ms", "20000"),
+        ("message.timeout.ms", &timeout),
         ("linger.ms", "1"),
     ];
     let (mut config, mut marks) = (client::config(endpoint, notices, &defaults)?, None);

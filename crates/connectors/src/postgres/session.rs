@@ -68,10 +68,12 @@ impl Session {
             while session.wire.unread().is_empty() {
                 session.wire.fill()?;
             }
-            if session.wire.take(1) != Some(b"S") {
-                return fatal("the server does not offer TLS");
+            match session.wire.take(1) {
+                Some(b"S") => session.wire.secure(endpoint)?,
+                // Its words are not shown, since nothing proves yet who has sent them.
+                Some(b"E") => return passing("the server cannot take a connection now"),
+                _ => return fatal("the server does not offer TLS"),
             }
-            session.wire.secure(endpoint)?;
         }
         let given = |name: &str, variable| {
             endpoint

@@ -36,7 +36,7 @@ fn the_example_takes_posts_and_shows_them() {
     assert!(call(&[&readings, "--json", r#"{"sensor": 1}"#]).ends_with("400"));
     assert!(call(&[&readings, "-H", "Origin: http://localhost:1", "--data", "celsius=99"]).ends_with("403"));
     let shown = [r#"{"sensor":"<b>\n","celsius":84.5}"#, r#"{"sensor":"a pump","celsius":90.0}"#];
-    let events = BufReader::new(watcher.stdout.take().unwrap()).lines().map(Result::unwrap).filter(|it| !it.is_empty());
+    let events = BufReader::new(watcher.stdout.take().unwrap()).lines().map(Result::unwrap).filter(|it| it.len() > 1);
     assert!(events.take(2).eq(shown.map(|it| format!("data: {it}"))));
     assert_eq!(call(&[&hot]), format!("[{}]\n200", shown.join(",")));
     stop(job);
