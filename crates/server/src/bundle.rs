@@ -105,7 +105,7 @@ pub(crate) fn check(files: &[File]) -> Result<(), String> {
 pub(crate) fn unpack<'f>(files: impl IntoIterator<Item = (&'f str, &'f File)>, folder: &Path) -> Result<(), String> {
     let partial = folder.with_extension(crate::unique_name());
     let failed = |error| format!("cannot unpack the program into {}: {error}", folder.display());
-    fs::create_dir_all(&partial).map_err(failed)?;
+    durable::folder(&partial).map_err(failed)?;
     let written = files.into_iter().try_for_each(|(name, file)| {
         check_path(name)?;
         let (path, bytes, mode) = (partial.join(name), file.bytes()?, if file.executable { 0o777 } else { 0o666 });
@@ -119,5 +119,5 @@ pub(crate) fn unpack<'f>(files: impl IntoIterator<Item = (&'f str, &'f File)>, f
         fs::rename(&partial, folder).or_else(|error| folder.is_dir().then_some(()).ok_or(failed(error)))
     });
     _ = fs::remove_dir_all(&partial);
-    moved
+    moved.and_then(|()| durable::name(folder).map_err(failed))
 }

@@ -1,7 +1,8 @@
 //! Changes to folders that outlive a loss of power. Syncing a file keeps its bytes, but not its name.
 
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 /// Keeps the fact that `path` is there, or that it is gone.
@@ -17,8 +18,12 @@ pub fn name(path: &Path) -> io::Result<()> {
 
 /// Makes a folder, and those above it, unless they are there.
 pub fn folder(path: &Path) -> io::Result<()> {
+    folder_with_mode(path, 0o777)
+}
+
+pub fn folder_with_mode(path: &Path, mode: u32) -> io::Result<()> {
     let missing: Vec<_> = path.ancestors().take_while(|it| !it.as_os_str().is_empty() && !it.exists()).collect();
-    fs::create_dir_all(path)?;
+    DirBuilder::new().recursive(true).mode(mode).create(path)?;
     missing.into_iter().try_for_each(name)
 }
 

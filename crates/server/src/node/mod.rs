@@ -19,9 +19,8 @@ use crate::job::protocol::Launch;
 use crate::{Client, api, lock};
 use splume_web::{Exposure, Listener, Problem, Serving, Tls, Token};
 use std::collections::BTreeMap;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::net::ToSocketAddrs;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -128,7 +127,7 @@ pub struct Instance {
 /// Makes the node's folder, which only its user may enter, and keeps other nodes out of it.
 fn occupy(folder: &std::path::Path) -> Result<(PathBuf, File), String> {
     let failed = |error| format!("cannot use the folder {}: {error}", folder.display());
-    DirBuilder::new().recursive(true).mode(0o700).create(folder.join("logs")).map_err(failed)?;
+    splume_driver::hosted::durable::folder_with_mode(&folder.join("logs"), 0o700).map_err(failed)?;
     let held = File::open(folder).map_err(failed)?;
     held.try_lock()
         .map_err(|_| format!("another instance is using {}; stop it, or name another folder", folder.display()))?;

@@ -77,6 +77,10 @@ fn an_upgrade_that_cannot_start_goes_back_to_the_old_program() {
 fn an_accepted_job_survives_a_loss_of_power() {
     let (scratch, output) = counting();
     let disk = crate::common::power::Disk::under(&scratch);
+    // No job has yet made a file beside the node's folder, which would keep that folder's name too.
+    drop(Node::start(&scratch, "state", disk.attach(&mut scratch.command(["serve", "--listen=0", "--state=state"]))));
+    disk.lose_power();
+    assert!(scratch.path().join("state/jobs").is_dir());
     for words in ["submit counter.spl --checkpoint-every 100ms", "rescale 1 --workers 2", "cancel 1"] {
         let mut command = scratch.command("serve --listen 0 --state state".split(' '));
         let node = Node::start(&scratch, "state", disk.attach(&mut command));
