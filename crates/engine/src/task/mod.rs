@@ -73,7 +73,7 @@ pub(crate) struct Task {
     /// The counts of those ports that have any.
     ports: RefCell<HashMap<PortId, Port>>,
     /// How often each operator has warned, and when it last did.
-    warnings: RefCell<HashMap<u32, (u64, f64)>>,
+    warnings: RefCell<BTreeMap<u32, (u64, f64)>>,
 }
 
 /// Why a task runs no more code.
