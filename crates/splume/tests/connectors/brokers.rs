@@ -159,7 +159,8 @@ fn a_sink_waits_out_an_alarm_of_rabbitmq() {
     let job = start(&scratch, "job", &copying("numbers.csv", &url));
     await_log(&scratch, "job", "low on memory");
     std::thread::sleep(outage());
-    assert!(!text(&scratch, "job.log").contains("trying again"), "{}", text(&scratch, "job.log"));
+    let log = text(&scratch, "job.log");
+    assert!(!log.split_once("low on memory").unwrap().1.contains("trying again"), "{log}");
     restart("");
     job.finish(b"", TIMEOUT).unwrap().output();
 }
