@@ -31,6 +31,7 @@ pub use splume_syntax::{Diagnostic, Severity, Sources, Span};
 pub use splume_value::clock;
 pub use splume_value::console::has_printed;
 pub use splume_value::log::Level;
+pub use splume_value::mapping::Mapping;
 pub use state::{RunError, StateSettings, describe_state};
 
 use splume_plan::Plan;

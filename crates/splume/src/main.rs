@@ -15,10 +15,12 @@ mod watch;
 
 use arguments::{Arguments, Command};
 use clap::{CommandFactory, Parser};
+use mimalloc::MiMalloc;
+use splume_driver::Mapping;
 use std::process::ExitCode;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: Mapping<MiMalloc> = Mapping(MiMalloc);
 
 /// The exit statuses. Bad usage is 2, which clap gives.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -26,6 +26,7 @@ pub mod iconv;
 pub mod introspection;
 mod list;
 pub mod log;
+pub mod mapping;
 mod memory;
 pub mod metrics;
 pub mod native;
