@@ -107,7 +107,7 @@ fn prefetch<T>(address: *const T) {
 impl Ahead {
     /// So many tuples are looked at together, and each may leave so many notes.
     pub const TUPLES: usize = 64;
-    pub const NOTES: usize = 4;
+    pub const NOTES: usize = 8;
     pub const ROOM: usize = Ahead::TUPLES * Ahead::NOTES;
     pub const FIRST: usize = std::mem::offset_of!(Ahead, notes);
     pub const STRIDE: usize = size_of::<Note>();

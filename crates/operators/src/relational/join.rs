@@ -54,7 +54,7 @@ enum Access<'a> {
     Scan,
     /// The partitions are the index.
     Partition,
-    /// The tuples are in an index, and the window has their keys and numbers.
+    /// The window has only keys. Each key's oldest tuple is in `index` and any others are in `later`, since most keys have one.
     Index(&'a Key),
 }
 
@@ -158,18 +158,25 @@ impl Side {
     /// Runs `body` with each entry that could match the key `sought`, as `old`.
     fn probe(&self, body: &str) -> String {
         let suffix = SUFFIXES[self.port];
-        let index = format!("index{suffix}");
+        let (index, later) = (format!("index{suffix}"), format!("later{suffix}"));
         match self.access() {
             Access::Nothing => String::new(),
             Access::Scan => self.window.each_partition(&self.window.each_kept(body)),
             Access::Partition => self.window.find_partition("sought", &self.window.each_kept(body)),
             Access::Index(_) => format!(
                 "int64 found = core::find({index}, sought);
-                if (found >= 0l) with (bucket = core::value({index}, found)) {}",
+                if (found >= 0l) {{
+                    int64 more = core::find({later}, sought);
+                    int64 count = more < 0l ? 1l : core::value({later}, more).count + 1l;
+                    {}
+                }}",
                 count_up(
                     "at",
-                    "bucket.later.count + 1l",
-                    &format!("Entry{suffix} old = at == 0l ? bucket.first : bucket.later[at - 1l]; {body}")
+                    "count",
+                    &format!(
+                        "Entry{suffix} old = at == 0l ? core::value({index}, found) : core::value({later}, more)[at - 1l];
+                        {body}"
+                    )
                 )
             ),
         }
@@ -183,9 +190,12 @@ impl Side {
             when(
                 other.unmatched.is_some(),
                 match other.access() {
-                    Access::Index(_) =>
-                        "if (at == 0l) bucket.first.matched = true; else bucket.later[at - 1l].matched = true;",
-                    _ => "old.matched = true;",
+                    Access::Index(_) => format!(
+                        "if (at == 0l) core::value(index{0}, found).matched = true;
+                        else core::value(later{0}, more)[at - 1l].matched = true;",
+                        SUFFIXES[other.port]
+                    ),
+                    _ => "old.matched = true;".into(),
                 }
             )
         ));
@@ -210,31 +220,37 @@ impl Side {
             contents.sliding.evict = unless_matched("old.matched", "old.row");
             return self.window.expand(&contents);
         };
-        let take_out = String::from(
-            "int64 found = core::find(index@, old.key);
-            mutable Entry@ entry = core::value(index@, found).first;
-            if (core::value(index@, found).later.count == 0l) removeEntry(index@, found);
-            else with (bucket = core::value(index@, found)) {
-                mutable int64 at = 0l;
-                if (entry.number == old.number) {
-                    bucket.first = bucket.later[0l];
-                } else {
-                    while (bucket.later[at].number != old.number) at++;
-                    entry = bucket.later[at];
-                }
-                removeAt(bucket.later, at);
-            }",
+        // A tuple needs a number only if it can leave before an older one with its key.
+        let is_numbered = !self.window.evicts_oldest();
+        let (number, numbered) = (when(is_numbered, "int64 number,"), when(is_numbered, "number = numbers@,"));
+        let take_out = format!(
+            "int64 found = core::find(index@, old.key), more = core::find(later@, old.key);
+            mutable Entry@ entry = core::value(index@, found);
+            if (more < 0l) removeEntry(index@, found);
+            else {{
+                with (rest = core::value(later@, more)) {{
+                    mutable int64 at = 0l;
+                    {} core::value(index@, found) = rest[0l];
+                    removeAt(rest, at);
+                }}
+                if (core::value(later@, more).count == 0l) removeEntry(later@, more);
+            }}",
+            when(
+                is_numbered,
+                "if (entry.number != old.number) { while (rest[at].number != old.number) at++; entry = rest[at]; } else"
+            )
         );
-        // Most keys have one tuple, which then needs no allocation.
         contents.insert = format!(
-            "with (bucket = index@[sought]) {{
-                Entry@ entry = {{ number = ++numbers@, {values} }};
-                if (bucket.first.number == 0l) bucket.first = entry; else pushBack(bucket.later, entry);
-            }}"
+            "{}
+            int64 keys = core::size(index@);
+            Entry@ entry = {{ {numbered} {values} }};
+            with (first = index@[sought]) {{
+                if (core::size(index@) > keys) first = entry; else with (rest = later@[sought]) pushBack(rest, entry);
+            }}",
+            when(is_numbered, "numbers@++;")
         );
         contents.discard = self.window.each_kept(&take_out);
-        contents.sliding.kept =
-            Some((format!("tuple<{key} key, int64 number>"), "{ key = sought, number = numbers@ }".into()));
+        contents.sliding.kept = Some((format!("tuple<{number} {key} key>"), format!("{{ {numbered} key = sought }}")));
         // The keys that will leave next are fetched together.
         let ahead = when(
             self.window.capacity() != Some(1),
@@ -245,10 +261,11 @@ impl Side {
         );
         contents.sliding.evict = ahead + &take_out + &unless_matched("entry.matched", "entry.row");
         format!(
-            "type Entry{suffix} = tuple<int64 number, {fields}>;
-            state mutable map<{key}, tuple<Entry{suffix} first, ring<Entry{suffix}> later>> index{suffix};
-            state mutable int64 numbers{suffix};
-            {}",
+            "type Entry{suffix} = tuple<{number} {fields}>;
+            state mutable map<{key}, Entry{suffix}> index{suffix};
+            state mutable map<{key}, ring<Entry{suffix}>> later{suffix};
+            {} {}",
+            when(is_numbered, format!("state mutable int64 numbers{suffix};")),
             self.window.expand(&contents)
         )
     }

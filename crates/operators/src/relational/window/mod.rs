@@ -132,6 +132,11 @@ impl Window {
         code.replace('@', self.suffix)
     }
 
+    /// Whether tuples always leave in the order in which they came.
+    pub fn evicts_oldest(&self) -> bool {
+        self.partition.is_none() && !matches!(self.shape, Shape::Sliding { eviction: Policy::Delta(_), .. })
+    }
+
     /// The partition's attributes, if a tuple touches its own partition alone, and nothing else touches any.
     pub fn keyed_by(&self) -> Option<Vec<usize>> {
         let is_own = |policy: &Policy| matches!(policy, Policy::Count(_) | Policy::Delta(_));
