@@ -49,7 +49,8 @@ pub(crate) unsafe fn release(ty: Type, at: *mut u8) {
                 }
             }
             Repr::Struct(ref fields) if ty.is_counted() => {
-                fields.iter().for_each(|field| release(field.ty, at.add(field.offset)));
+                let counted = fields.iter().filter(|field| field.ty.is_counted());
+                counted.for_each(|field| release_all(field.ty, at.add(field.offset), 1));
             }
             _ => {}
         }
@@ -70,7 +71,7 @@ pub(crate) unsafe fn free_boxed(ty: Type, pointer: *mut u8) {
 
 /// # Safety
 /// `len` live values of the type lie at `data`, and are not used again.
-#[inline]
+#[inline(always)]
 pub(crate) unsafe fn release_all(ty: Type, data: *mut u8, len: usize) {
     // SAFETY: as the caller promises.
     unsafe {

@@ -1,7 +1,7 @@
 //! The hash table behind sets, maps and keyed state.
 //!
 //! Entries lie in a list in the order of their insertion, and removing one moves the last into its place. So the
-//! order depends on the operations alone: not on the hash, the process or a restore. Generated code probes inline.
+//! order depends on the operations alone: not on the hash, the process or a restore. Generated code probes and appends inline.
 
 use crate::list::RawList;
 use crate::{Equality, Ref, hash, memory};
@@ -22,8 +22,9 @@ pub struct Table {
     has_removed: bool,
     /// How many entries fit before anything must grow.
     room: usize,
-    /// The hash of each entry.
+    /// The hash of each entry, and a place for that of each one that there is room for; and their address.
     hashes: Vec<u32>,
+    first_hash: *mut u32,
     storage: Vec<u32>,
 }
 
@@ -45,10 +46,13 @@ impl Table {
     pub const LEN: usize = std::mem::offset_of!(Table, entries.len);
     pub const SLOTS: usize = std::mem::offset_of!(Table, slots);
     pub const MASK: usize = std::mem::offset_of!(Table, mask);
+    pub const ROOM: usize = std::mem::offset_of!(Table, room);
+    pub const HASHES: usize = std::mem::offset_of!(Table, first_hash);
 
-    fn create(entries: RawList, hashes: Vec<u32>, mut storage: Vec<u32>) -> *mut Table {
-        let (slots, mask) = (storage.as_mut_ptr(), storage.len() as u32 - 1);
-        Box::into_raw(Box::new(Table { count: 1, entries, slots, mask, has_removed: false, room: 0, hashes, storage }))
+    fn create(entries: RawList, mut hashes: Vec<u32>, mut storage: Vec<u32>) -> *mut Table {
+        let (slots, mask, first_hash) = (storage.as_mut_ptr(), storage.len() as u32 - 1, hashes.as_mut_ptr());
+        let table = Table { count: 1, entries, slots, mask, has_removed: false, room: 0, hashes, first_hash, storage };
+        Box::into_raw(Box::new(table))
     }
 
     /// Gives a table with the same entries that the caller alone holds, in exchange for its count of `table`.
@@ -76,7 +80,7 @@ impl Table {
                     entries.retain();
                     entries.reserve(entry, 0);
                 }
-                Table::create(entries, shared.hashes.clone(), shared.storage.clone())
+                Table::create(entries, shared.hashes[..shared.entries.len].to_vec(), shared.storage.clone())
             }
         }
     }
@@ -164,7 +168,7 @@ impl Table {
             if index >= self.room {
                 self.grow(entry);
             }
-            self.hashes.push(hash);
+            self.hashes[index] = hash;
             self.link(index);
             self.entries.len += 1;
             let added = self.entries.data.add(index * entry.size());
@@ -186,6 +190,8 @@ impl Table {
             self.slots = self.storage.as_mut_ptr();
         }
         self.room = most(self.storage.len()).min((2 * count).max(1));
+        self.hashes.resize(self.room, 0);
+        self.first_hash = self.hashes.as_mut_ptr();
         // SAFETY: as the caller promises.
         unsafe { self.entries.reserve(entry, self.room - count) };
     }
@@ -212,7 +218,7 @@ impl Table {
             let moved = self.slot_of(last);
             self.storage[moved] = self.storage[moved] & !self.mask | (index as u32 + 1);
         }
-        self.hashes.swap_remove(index);
+        self.hashes[index] = self.hashes[last];
         self.entries.len = last;
         // SAFETY: both positions hold live entries, and the last is forgotten once it has moved.
         unsafe {
@@ -234,7 +240,6 @@ impl Table {
     pub(crate) unsafe fn clear(&mut self, entry: Type) {
         // SAFETY: the entries are live until here.
         unsafe { memory::release_all(entry, self.entries.data, std::mem::take(&mut self.entries.len)) };
-        self.hashes.clear();
         self.storage.fill(0);
     }
 }

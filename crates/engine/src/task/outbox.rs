@@ -130,7 +130,7 @@ impl Outbox {
     /// A dealer's parcels are small enough for a few to fit in every window. Those that stay here leave the
     /// processor's second cache to the operators' state.
     pub(super) fn appetite(&self) -> usize {
-        self.windows.iter().min().filter(|_| self.role == Role::Dealer).map_or(64 << 10, |window| window / 4)
+        self.windows.iter().min().filter(|_| self.role == Role::Dealer).map_or(128 << 10, |window| window / 4)
     }
 
     /// How many rows of `size` bytes wait on a link. From now on, its window has room for `most` of them.

@@ -14,6 +14,9 @@ use splume_value::ahead::{Ahead, Shape};
 use splume_value::runtime::{self, Table};
 use splume_value::{Context, Equality, Str, hash};
 
+/// The bytes in an entry that is added with no call.
+const LARGEST_INLINE: usize = 96;
+
 /// Where a key was last found in a table with such entries. The table may have changed since, or be another one, so
 /// the next look-up checks it; which is still less work than probing, and has no branch that is hard to predict.
 pub(super) struct Hint {
@@ -134,7 +137,8 @@ impl Lower<'_, '_> {
         self.b.ins().ireduce(I32, high)
     }
 
-    /// Goes on with the position and the address of a key's entry, or jumps to `missing`. The table is not null.
+    /// Goes on with the position and the address of a key's entry, or jumps to `missing` with the address of the free slot
+    /// that it would take. The table is not null.
     fn probe(&mut self, table: Value, entry: Type, key: &Val, hash: Value, missing: Block) -> (Value, Value) {
         let (slots, mask) = (self.load(I64, table, Table::SLOTS as i32), self.load(I32, table, Table::MASK as i32));
         let (head, next) = (self.block_with([I32]), self.b.create_block());
@@ -145,7 +149,7 @@ impl Lower<'_, '_> {
         let wide = self.b.ins().uextend(I64, wrapped);
         let address = self.nth(slots, wide, Type::uint32());
         let slot = self.load(I32, address, 0);
-        self.unless(slot, missing, &[]);
+        self.unless(slot, missing, &[address]);
         let difference = self.b.ins().bxor(slot, hash);
         let same_tag = self.b.ins().icmp(IntCC::UnsignedLessThanOrEqual, difference, mask);
         self.unless(same_tag, next, &[]);
@@ -206,8 +210,8 @@ impl Lower<'_, '_> {
 
     pub(super) fn find(&mut self, table: &Val, key: &Val) -> Value {
         let Repr::Table(entry) = *table.ty.repr() else { unreachable!("only tables have keys") };
-        let (missing, done) = (self.b.create_block(), self.block_with([I64]));
-        self.unless(table.leaves[0], missing, &[]);
+        let (missing, done) = (self.block_with([I64]), self.block_with([I64]));
+        self.unless(table.leaves[0], missing, &table.leaves);
         let (position, ..) = self.look_up(table.leaves[0], entry, key, missing);
         self.jump(done, &[position]);
         self.enter(missing);
@@ -238,19 +242,47 @@ impl Lower<'_, '_> {
         });
     }
 
+    /// Adds an entry of zeros as `Table::append` does, after `size` others, and gives its address.
+    fn append(&mut self, table: Value, entry: Type, hash: Value, slot: Value, size: Value) -> Value {
+        let (full, done) = (self.cold_block(), self.block_with([I64]));
+        self.b.set_cold_block(done);
+        if entry.size() <= LARGEST_INLINE && entry.size().is_multiple_of(8) {
+            let room = self.load(I64, table, Table::ROOM as i32);
+            let has_room = self.b.ins().icmp(IntCC::UnsignedLessThan, size, room);
+            self.unless(has_room, full, &[]);
+            let [hashes, entries] = [Table::HASHES, Table::ENTRIES].map(|at| self.load(I64, table, at as i32));
+            let (mask, number) = (self.load(I32, table, Table::MASK as i32), self.b.ins().iadd_imm_s(size, 1));
+            let (tag, low) = (self.b.ins().band_not(hash, mask), self.b.ins().ireduce(I32, number));
+            let (link, place) = (self.b.ins().bor(tag, low), self.nth(hashes, size, Type::uint32()));
+            self.store(link, slot, 0);
+            self.store(hash, place, 0);
+            self.store(number, table, Table::LEN as i32);
+            let (added, zero) = (self.nth(entries, size, entry), self.int(I64, 0));
+            (0..entry.size()).step_by(8).for_each(|at| self.store(zero, added, at as i32));
+            self.jump(done, &[added]);
+        } else {
+            self.jump(full, &[]);
+        }
+        self.enter(full);
+        let entry = self.type_address(entry);
+        let added = self.runtime_word(runtime::append_entry as _, &[entry, table, hash]);
+        self.jump(done, &[added]);
+        self.enter(done)[0]
+    }
+
     /// The address of a key's entry.
     pub(super) fn entry(&mut self, table: Value, entry: Type, key: Val, access: Access, may_be_null: bool) -> Value {
-        let (missing, done) = (self.cold_block(), self.block_with([I64, I64]));
+        let (missing, done) = (self.block_with([I64]), self.block_with([I64, I64]));
+        self.b.set_cold_block(missing);
         if may_be_null {
-            self.unless(table, missing, &[]);
+            self.unless(table, missing, &[table]);
         }
         let (position, found, hash) = self.look_up(table, entry, &key, missing);
         self.jump(done, &[position, found]);
-        self.enter(missing);
+        let slot = self.enter(missing)[0];
         if access == Access::Insert {
             let last = self.load(I64, table, Table::LEN as i32);
-            let entry = self.type_address(entry);
-            let added = self.runtime_word(runtime::append_entry as _, &[entry, table, hash]);
+            let added = self.append(table, entry, hash, slot, last);
             let kept = self.take_for(key.lent(), true);
             self.store_leaves(key.ty, &kept, added, 0);
             self.jump(done, &[last, added]);
