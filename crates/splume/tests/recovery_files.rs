@@ -118,6 +118,20 @@ fn crashes_and_losses_of_power_leave_every_kind_of_rolling_file_as_a_clean_run_d
 }
 
 #[test]
+fn a_move_that_left_both_names_is_taken_back_or_finished() {
+    let sink = r#"stream<rstring path> Closed = FileSink(Rows) {
+        param file : "part{id}"; closeMode : count; tuplesPerFile : 5u; moveFileToDirectory : "done"; }"#;
+    let [clean, folder] = [(); 2].map(|()| job(r#"moveFileToDirectory : "done";"#, sink));
+    clean.run(["run", "."]).output();
+    crash_when(&folder, "20", || has_rows(&folder, "done/part0"));
+    for (name, other) in [("done/part0", "part0"), ("in.csv", "done/in.csv")] {
+        fs::hard_link(folder.path().join(name), folder.path().join(other)).unwrap();
+    }
+    finish(&mut saving(&folder, "1000s", "1e9")).output();
+    assert_eq!(files(&folder), files(&clean));
+}
+
+#[test]
 fn files_begun_after_the_checkpoint_are_removed() {
     let sink = r#"() as Save = FileSink(Rows) { param file : "part{id}"; closeMode : time; timePerFile : 0.02; }"#;
     let folder = job("", sink);

@@ -67,9 +67,18 @@ pub(super) fn move_into(path: &Path, directory: &Path) -> Result<PathBuf, Fault>
     move_file(path, &target).map(|()| target)
 }
 
+/// Whether these are two names of one file, as a loss of power in the middle of a move may leave them.
+pub(super) fn are_links(a: &Path, b: &Path) -> bool {
+    let file = |path: &Path| fs::symlink_metadata(path).ok().map(|it| (it.dev(), it.ino()));
+    let folder = |path: &Path| file(&path.with_file_name("."));
+    file(a).is_some_and(|it| file(b) == Some(it)) && (a.file_name(), folder(a)) != (b.file_name(), folder(b))
+}
+
 /// Moves a file, perhaps to another file system.
 pub(super) fn move_file(path: &Path, target: &Path) -> Result<(), Fault> {
-    let moved = fs::rename(path, target).or_else(|error| match error.kind() {
+    // Renaming a file to another of its names would succeed, and leave both.
+    let moved = if are_links(path, target) { fs::remove_file(path) } else { fs::rename(path, target) };
+    let moved = moved.or_else(|error| match error.kind() {
         io::ErrorKind::CrossesDevices => {
             // Whoever watches the directory is to see the whole file or none of it.
             let partial =
