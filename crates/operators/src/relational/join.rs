@@ -54,7 +54,8 @@ enum Access<'a> {
     Scan,
     /// The partitions are the index.
     Partition,
-    /// The window has only keys. Each key's oldest tuple is in `index` and any others are in `later`, since most keys have one.
+    /// The window has only keys. A key's one tuple lies in the table `single`, with no allocation. With a second they move
+    /// to `several`, until none is left.
     Index(&'a Key),
 }
 
@@ -158,23 +159,20 @@ impl Side {
     /// Runs `body` with each entry that could match the key `sought`, as `old`.
     fn probe(&self, body: &str) -> String {
         let suffix = SUFFIXES[self.port];
-        let (index, later) = (format!("index{suffix}"), format!("later{suffix}"));
+        let (single, several) = (format!("single{suffix}"), format!("several{suffix}"));
         match self.access() {
             Access::Nothing => String::new(),
             Access::Scan => self.window.each_partition(&self.window.each_kept(body)),
             Access::Partition => self.window.find_partition("sought", &self.window.each_kept(body)),
             Access::Index(_) => format!(
-                "int64 found = core::find({index}, sought);
-                if (found >= 0l) {{
-                    int64 more = core::find({later}, sought);
-                    int64 count = more < 0l ? 1l : core::value({later}, more).count + 1l;
-                    {}
-                }}",
+                "int64 many = core::find({several}, sought), one = many < 0l ? core::find({single}, sought) : -1l;
+                int64 count = many >= 0l ? core::value({several}, many).count : one >= 0l ? 1l : 0l;
+                {}",
                 count_up(
                     "at",
                     "count",
                     &format!(
-                        "Entry{suffix} old = at == 0l ? core::value({index}, found) : core::value({later}, more)[at - 1l];
+                        "Entry{suffix} old = many < 0l ? core::value({single}, one) : core::value({several}, many)[at];
                         {body}"
                     )
                 )
@@ -191,8 +189,8 @@ impl Side {
                 other.unmatched.is_some(),
                 match other.access() {
                     Access::Index(_) => format!(
-                        "if (at == 0l) core::value(index{0}, found).matched = true;
-                        else core::value(later{0}, more)[at - 1l].matched = true;",
+                        "if (many < 0l) core::value(single{0}, one).matched = true;
+                        else core::value(several{0}, many)[at].matched = true;",
                         SUFFIXES[other.port]
                     ),
                     _ => "old.matched = true;".into(),
@@ -224,28 +222,34 @@ impl Side {
         let is_numbered = !self.window.evicts_oldest();
         let (number, numbered) = (when(is_numbered, "int64 number,"), when(is_numbered, "number = numbers@,"));
         let take_out = format!(
-            "int64 found = core::find(index@, old.key), more = core::find(later@, old.key);
-            mutable Entry@ entry = core::value(index@, found);
-            if (more < 0l) removeEntry(index@, found);
-            else {{
-                with (rest = core::value(later@, more)) {{
+            "int64 many = core::find(several@, old.key);
+            mutable Entry@ entry;
+            if (many < 0l) {{
+                int64 one = core::find(single@, old.key);
+                entry = core::value(single@, one);
+                removeEntry(single@, one);
+            }} else {{
+                with (all = core::value(several@, many)) {{
                     mutable int64 at = 0l;
-                    {} core::value(index@, found) = rest[0l];
-                    removeAt(rest, at);
+                    {}
+                    entry = all[at];
+                    removeAt(all, at);
                 }}
-                if (core::value(later@, more).count == 0l) removeEntry(later@, more);
+                if (core::value(several@, many).count == 0l) removeEntry(several@, many);
             }}",
-            when(
-                is_numbered,
-                "if (entry.number != old.number) { while (rest[at].number != old.number) at++; entry = rest[at]; } else"
-            )
+            when(is_numbered, "while (all[at].number != old.number) at++;")
         );
         contents.insert = format!(
             "{}
-            int64 keys = core::size(index@);
             Entry@ entry = {{ {numbered} {values} }};
-            with (first = index@[sought]) {{
-                if (core::size(index@) > keys) first = entry; else with (rest = later@[sought]) pushBack(rest, entry);
+            int64 many = core::find(several@, sought), keys = core::size(single@);
+            if (many >= 0l) pushBack(core::value(several@, many), entry);
+            else {{
+                with (first = single@[sought]) {{
+                    if (core::size(single@) > keys) first = entry;
+                    else with (all = several@[sought]) {{ pushBack(all, first); pushBack(all, entry); }}
+                }}
+                if (core::size(single@) == keys) removeEntry(single@, core::find(single@, sought));
             }}",
             when(is_numbered, "numbers@++;")
         );
@@ -256,14 +260,18 @@ impl Side {
             self.window.capacity() != Some(1),
             format!(
                 "if (w.slots.count > 1000l && (core::field(w.slots, 1) & 31l) == 0l) {{ {} core::fetch(); }}",
-                super::count_up("next", "32l", "core::touch(index@, w.slots[next].kept.key);")
+                count_up(
+                    "next",
+                    "32l",
+                    "with (it = w.slots[next].kept.key) { core::touch(single@, it); core::touch(several@, it); }"
+                )
             ),
         );
         contents.sliding.evict = ahead + &take_out + &unless_matched("entry.matched", "entry.row");
         format!(
             "type Entry{suffix} = tuple<{number} {fields}>;
-            state mutable map<{key}, Entry{suffix}> index{suffix};
-            state mutable map<{key}, ring<Entry{suffix}>> later{suffix};
+            state mutable map<{key}, Entry{suffix}> single{suffix};
+            state mutable map<{key}, ring<Entry{suffix}>> several{suffix};
             {} {}",
             when(is_numbered, format!("state mutable int64 numbers{suffix};")),
             self.window.expand(&contents)
