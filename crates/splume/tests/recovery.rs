@@ -299,6 +299,35 @@ fn changed_state_is_refused_by_name_unless_it_may_be_dropped() {
 }
 
 #[test]
+fn a_join_drops_its_window_and_its_index_together() {
+    let program = r#"composite Main { graph
+        stream<int32 key, int32 n> Rows = Beacon() {
+            param iterations : 400u; period : (float64)getSubmissionTimeValue("period");
+            output Rows : n = (int32)IterationCount(); }
+        stream<int32 key, int32 held> Held = Functor(Rows) { output Held : held = (int32)n; }
+        stream<int32 key, int32 n> Probes = Filter(Rows) { param filter : n == 399; }
+        stream<int32 held> Pairs = Join(Held; Probes) {
+            window Held : sliding, count(2); Probes : sliding, count(0);
+            param equalityLHS : Held.key; equalityRHS : Probes.key; output Pairs : held = (int32)Held.held; }
+        () as Print = Custom(Pairs) { logic onTuple Pairs : println(held); }
+    }"#;
+    let retyped: &[_] = &[("int32 held> Held", "int64 held> Held"), ("(int32)n;", "(int64)n;")];
+    let unindexed: &[_] = &[("param equalityLHS : Held.key; equalityRHS : Probes.key;", "")];
+    for (edits, expected) in
+        [(&[("count(2)", "count(1)")][..], "399\n"), (retyped, "398\n399\n"), (unindexed, "398\n399\n")]
+    {
+        let folder = Scratch::with(&[("Main.spl", program)]);
+        let command =
+            |rest: &str| folder.command(format!("run . --state state --checkpoint-every 20ms {rest}").split(' '));
+        crash(&folder, &mut command("-P period=0.02"), 6, Duration::ZERO);
+        edit(&folder, edits);
+        let resumed = finish(&mut command("-P period=0.0001 --allow-drop"));
+        assert_eq!(resumed.output(), expected);
+        assert!(resumed.stderr.contains("the rest of what `Pairs` holds"), "{}", resumed.stderr);
+    }
+}
+
+#[test]
 fn the_state_command_prints_variables_as_json() {
     let (folder, _) = counter(40);
     finish(&mut saving(&folder, 3)).output();

@@ -3,9 +3,9 @@
 use super::schema::{Change, change};
 use super::{Checkpoint, Circling, Key, Saved, Variable};
 use splume_ir::{Heir, NodeId, Program, Remark};
-use splume_types::{Repr, Type};
+use splume_types::{Kind, Repr, Type};
 use splume_value::{Owned, Value};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// Saved state in the types of the program that is about to run.
 #[derive(Default)]
@@ -35,6 +35,7 @@ impl Restored {
         let nodes = program.nodes.entries().map(|(id, node)| (&*node.name, id)).collect();
         let types: HashMap<_, _> = program.states.iter().map(|state| ((state.operator, &*state.name), state)).collect();
         let (mut fitter, mut restored) = (Fitter { program, nodes, dropped: BTreeMap::new() }, Restored::default());
+        let woven = woven(&checkpoint, program);
         for part in checkpoint.parts {
             restored.timers.extend(part.timers);
             restored.turns.extend(part.turns);
@@ -56,6 +57,13 @@ impl Restored {
                 let fitted =
                     fitter.fit(&key, &format!("the loop into port {port} of `{}`", key.owner()), payload, find);
                 restored.circling.extend(fitted.map(|payload| Circling { key, port, payload }));
+            }
+        }
+        for (operator, names) in woven {
+            if names.iter().any(|name| fitter.dropped.contains_key(&(operator.clone(), name.clone()))) {
+                restored.variables.retain(|key, _| key.operator != operator || !names.contains(&key.name));
+                let problem = format!("so the rest of what `{operator}` holds does not fit either");
+                fitter.dropped.insert((operator, char::MAX.into()), problem);
             }
         }
         Restored {
@@ -81,6 +89,24 @@ impl Restored {
             self.variables.entry(Key { operator: operator(state).clone(), ..key }).or_default().push(saved);
         }
     }
+}
+
+/// For each operator whose expansion has several variables that must agree, as a window and its index do: their names.
+fn woven(checkpoint: &Checkpoint, program: &Program) -> Vec<(String, HashSet<String>)> {
+    let saved = checkpoint.parts.iter().flat_map(|part| &part.variables);
+    let old = saved.map(|it| (&it.key.operator, &it.key.name, it.saved.schema.ty()));
+    let new =
+        program.states.iter().filter(|it| it.mutable).map(|it| (&program.nodes[it.operator].name, &it.name, it.ty));
+    let mut all = HashMap::<_, (HashSet<_>, bool)>::new();
+    for (operator, name, ty) in
+        old.chain(new).filter(|it| it.1.starts_with('@') && !matches!(it.2.repr(), Repr::Handle))
+    {
+        let (names, has_collection) = all.entry(operator).or_default();
+        names.insert(name.clone());
+        *has_collection |= ty.contains(&|it| matches!(it.kind(), Kind::Ring(_) | Kind::List(..) | Kind::Map(..)));
+    }
+    let woven = all.into_iter().filter(|(_, (names, has_collection))| *has_collection && names.len() > 1);
+    woven.map(|(operator, (names, _))| (operator.clone(), names)).collect()
 }
 
 fn composite_of(operator: &str) -> &str {
