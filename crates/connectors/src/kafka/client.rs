@@ -53,6 +53,11 @@ pub(super) fn config(endpoint: &Endpoint, notices: &Notices, defaults: &[(&str, 
                 None => return fatal("`sasl.jaas.config` must give a `username` and a `password`"),
             },
             "max.request.size" => _ = config.set("message.max.bytes", value),
+            // librdkafka knows both names of these, and would take either value.
+            "delivery.timeout.ms" => _ = config.set("message.timeout.ms", value),
+            "queue.buffering.max.ms" => _ = config.set("linger.ms", value),
+            "sasl.mechanisms" => _ = config.set("sasl.mechanism", value),
+            "metadata.broker.list" => _ = config.set("bootstrap.servers", value),
             "ssl.truststore.location" => _ = config.set("ssl.ca.location", value),
             _ if name.ends_with("serializer") && value.starts_with("org.apache.kafka.common.serialization.") => {}
             _ if OURS.contains(&name) => {
