@@ -132,6 +132,20 @@ fn a_move_that_left_both_names_is_taken_back_or_finished() {
 }
 
 #[test]
+fn a_file_that_is_already_where_it_is_moved_to_is_kept() {
+    for (folder_name, is_link) in [("done", true), (".", false)] {
+        let folder = job(&format!("moveFileToDirectory : \"{folder_name}\";"), SINK);
+        let [from, to] = ["in.csv", "done/in.csv"].map(|name| folder.path().join(name));
+        fs::hard_link(&from, &to).unwrap();
+        if is_link {
+            fs::remove_file(&from).and_then(|()| std::os::unix::fs::symlink(&to, &from)).unwrap();
+        }
+        folder.run(["run", "."]).output();
+        assert_eq!((folder.read(&format!("{folder_name}/in.csv")), from.exists()), (numbers(0..ROWS), !is_link));
+    }
+}
+
+#[test]
 fn files_begun_after_the_checkpoint_are_removed() {
     let sink = r#"() as Save = FileSink(Rows) { param file : "part{id}"; closeMode : time; timePerFile : 0.02; }"#;
     let folder = job("", sink);

@@ -67,17 +67,30 @@ pub(super) fn move_into(path: &Path, directory: &Path) -> Result<PathBuf, Fault>
     move_file(path, &target).map(|()| target)
 }
 
-/// Whether these are two names of one file, as a loss of power in the middle of a move may leave them.
-pub(super) fn are_links(a: &Path, b: &Path) -> bool {
-    let file = |path: &Path| fs::symlink_metadata(path).ok().map(|it| (it.dev(), it.ino()));
-    let folder = |path: &Path| file(&path.with_file_name("."));
-    file(a).is_some_and(|it| file(b) == Some(it)) && (a.file_name(), folder(a)) != (b.file_name(), folder(b))
+fn inode(file: io::Result<fs::Metadata>) -> Option<(u64, u64)> {
+    file.ok().map(|it| (it.dev(), it.ino()))
+}
+
+/// Whether two paths are the same name in the same folder, which may be mounted twice.
+fn are_one_name(a: &Path, b: &Path) -> bool {
+    let place = |path| (Path::file_name(path), inode(fs::metadata(path.with_file_name("."))));
+    place(a) == place(b) && inode(fs::symlink_metadata(a)).is_some_and(|it| inode(fs::symlink_metadata(b)) == Some(it))
+}
+
+/// Whether `link` is another name of the file at `target`. A loss of power in the middle of a move may leave one.
+pub(super) fn is_link_to(link: &Path, target: &Path) -> bool {
+    fs::symlink_metadata(link).is_ok_and(|it| it.is_symlink() || it.nlink() > 1)
+        && inode(fs::metadata(link)).is_some_and(|it| inode(fs::symlink_metadata(target)) == Some(it))
+        && !are_one_name(link, target)
 }
 
 /// Moves a file, perhaps to another file system.
 pub(super) fn move_file(path: &Path, target: &Path) -> Result<(), Fault> {
-    // Renaming a file to another of its names would succeed, and leave both.
-    let moved = if are_links(path, target) { fs::remove_file(path) } else { fs::rename(path, target) };
+    if are_one_name(path, target) {
+        return Ok(());
+    }
+    // Renaming a hard link over its file would leave both, and renaming a symbolic one would lose the file.
+    let moved = if is_link_to(path, target) { fs::remove_file(path) } else { fs::rename(path, target) };
     let moved = moved.or_else(|error| match error.kind() {
         io::ErrorKind::CrossesDevices => {
             // Whoever watches the directory is to see the whole file or none of it.

@@ -3,7 +3,7 @@
 //! Each save begins an epoch, with a file of its own. Once the checkpoint is durable, the epoch before it is settled:
 //! its closed files are published, and what it set aside is dropped. Resuming undoes all later epochs.
 
-use super::file_reader::{are_links, move_file, target_in};
+use super::file_reader::{is_link_to, move_file, target_in};
 use splume_formats::saved;
 use splume_value::{Context, Fault, Resource, durable};
 use std::collections::HashSet;
@@ -227,7 +227,7 @@ impl Entry {
             Change::Appended(length) => cut(&self.path, *length),
             Change::SetAside(aside) if self.path.exists() => delete(aside),
             Change::Moved(place) | Change::SetAside(place) | Change::Staged(place, _) => {
-                let is_away = place.exists() && !self.path.exists() || are_links(place, &self.path);
+                let is_away = place.exists() && !self.path.exists() || is_link_to(place, &self.path);
                 if is_away { relocate(place, &self.path) } else { Ok(()) }
             }
         }
