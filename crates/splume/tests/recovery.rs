@@ -287,9 +287,11 @@ fn changed_state_is_refused_by_name_unless_it_may_be_dropped() {
         [(retyped, "the variable `tallies` of `Counted`"), (&[("Sums", "Totals")], "the operator `Sums`")]
     {
         let (folder, _) = counter(400_000);
+        // A quick build would otherwise finish before it is killed.
+        edit(&folder, &[("onTuple Sums : {", "onTuple Sums : { block(0.0001);")]);
         crash(&folder, &mut saving(&folder, 2), 3, Duration::ZERO);
         let before = contents_of_state(&folder);
-        edit(&folder, edits);
+        edit(&folder, &[&[("block(0.0001);", "")], edits].concat());
         let refused = finish(&mut saving(&folder, 2));
         assert!(refused.output_with_status(1).is_empty() && refused.stderr.contains(named), "{}", refused.stderr);
         assert!(contents_of_state(&folder) == before);
